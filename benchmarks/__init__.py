@@ -1,0 +1,1 @@
+"""Side-by-side timings of labelgap and its peers. Run `python -m benchmarks`."""

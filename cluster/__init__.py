@@ -1,0 +1,1 @@
+"""Files that a Ray cluster needs to run sweeps."""

@@ -1,0 +1,1 @@
+"""The dataset registry and the built-in sweep specs."""

@@ -1,0 +1,3 @@
+from .dataset import Dataset as Dataset
+from .errors import InputError as InputError
+from .loading import load_dataset as load_dataset

@@ -1,0 +1,35 @@
+"""What every reader returns."""
+
+from dataclasses import dataclass
+
+from labelgap.algorithms.arrays import Array, Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Features and labels of one multi-label dataset.
+
+    Attributes
+    ----------
+    X : float64 array or canonical CSR matrix of shape (n_rows, n_features)
+        NaN marks an empty cell.
+    Y : float64 array of shape (n_rows, n_labels)
+        1, 0 or NaN (unknown).
+    feature_names, label_names : list of str
+    hierarchy : list of (parent, child) label indices, or None
+    n_train : int or None
+        With a standard split, the first `n_train` rows are its training part.
+    nominal : tuple of tuples of int
+        For each nominal attribute, the columns of X that code it.
+    groups : integer array of shape (n_rows,), or None
+        Rows of one group stay on one side of every split.
+    """
+
+    X: Matrix
+    Y: Array
+    feature_names: list[str]
+    label_names: list[str]
+    hierarchy: list[tuple[int, int]] | None = None
+    n_train: int | None = None
+    nominal: tuple[tuple[int, ...], ...] = ()
+    groups: Array | None = None
