@@ -1,0 +1,58 @@
+"""Multi-label metrics that skip unknown cells: `NAME(Y_true, scores_or_predictions)`."""
+
+from labelgap.algorithms.metrics.from_predictions import (
+    example_accuracy,
+    example_f1,
+    example_precision,
+    example_recall,
+    hamming_loss,
+    macro_accuracy,
+    macro_f1,
+    macro_precision,
+    macro_recall,
+    micro_accuracy,
+    micro_f1,
+    micro_precision,
+    micro_recall,
+    subset_accuracy,
+)
+from labelgap.algorithms.metrics.from_scores import (
+    average_precision,
+    coverage,
+    macro_auc,
+    micro_auc,
+    ndcg_at_k,
+    one_error,
+    precision_at_k,
+    ranking_loss,
+)
+from labelgap.algorithms.metrics.summary import METRICS, Metric, evaluate, recovery
+
+__all__ = [
+    "METRICS",
+    "Metric",
+    "average_precision",
+    "coverage",
+    "evaluate",
+    "example_accuracy",
+    "example_f1",
+    "example_precision",
+    "example_recall",
+    "hamming_loss",
+    "macro_accuracy",
+    "macro_auc",
+    "macro_f1",
+    "macro_precision",
+    "macro_recall",
+    "micro_accuracy",
+    "micro_auc",
+    "micro_f1",
+    "micro_precision",
+    "micro_recall",
+    "ndcg_at_k",
+    "one_error",
+    "precision_at_k",
+    "ranking_loss",
+    "recovery",
+    "subset_accuracy",
+]

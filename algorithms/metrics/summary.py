@@ -1,0 +1,74 @@
+"""Many metrics at once, sharing their checks and sorts."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from labelgap.algorithms.arrays import TableLike
+from labelgap.algorithms.metrics.counts import DEFINITIONS, Confusion
+from labelgap.algorithms.metrics.from_scores import DEFAULT_K
+from labelgap.algorithms.metrics.inputs import Truth
+from labelgap.algorithms.metrics.ranks import Ranking
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How to read a metric, and whether it takes scores or 0/1 predictions."""
+
+    higher_is_better: bool
+    takes_scores: bool
+
+
+_FROM_SCORES = (
+    "one_error",
+    "coverage",
+    "ranking_loss",
+    "average_precision",
+    "micro_auc",
+    "macro_auc",
+    "precision_at_k",
+    "ndcg_at_k",
+)
+_LOSSES = ("one_error", "coverage", "ranking_loss", "hamming_loss")
+
+METRICS: Mapping[str, Metric] = {
+    name: Metric(higher_is_better=name not in _LOSSES, takes_scores=name in _FROM_SCORES)
+    for name in (*_FROM_SCORES, *DEFINITIONS)
+}
+
+
+def evaluate(
+    Y_true: TableLike, scores: TableLike, predictions: TableLike, k: int = DEFAULT_K
+) -> dict[str, float]:
+    """Return every metric with its default options, in the order of `METRICS`."""
+    truth = Truth(Y_true)
+    rows = Ranking(truth.positive, truth.negative, truth.check_scores(scores))
+    confusion = Confusion(truth.positive, truth.negative, truth.check_binary(predictions))
+    return {
+        "one_error": rows.one_error(),
+        "coverage": rows.coverage(),
+        "ranking_loss": rows.ranking_loss(),
+        "average_precision": rows.average_precision(),
+        "micro_auc": rows.pooled().auc(),
+        "macro_auc": rows.by_label().auc(),
+        "precision_at_k": rows.precision_at_k(k),
+        "ndcg_at_k": rows.ndcg_at_k(k),
+        **{name: confusion.measure(name) for name in DEFINITIONS},
+    }
+
+
+def recovery(Y_true: TableLike, estimates: TableLike, cells: TableLike) -> dict[str, float]:
+    """Score estimates in [0, 1] on the known cells that the boolean mask `cells` selects, pooled.
+
+    `recovery_auprc` is the area under the precision-recall curve, NaN unless the cells hold both
+    classes. `recovery_f1` takes estimates above 0.5 as positive, and is NaN where it is 0/0.
+    """
+    truth = Truth(Y_true)
+    values, chosen = truth.check_scores(estimates, "estimates"), truth.check_binary(cells, "cells")
+    positive, negative, values = (
+        matrix[chosen][None] for matrix in (truth.positive, truth.negative, values)
+    )
+    return {
+        "recovery_auprc": Ranking(positive, negative, values).average_precision(),
+        "recovery_f1": Confusion(positive, negative, values > 0.5).measure("micro_f1", math.nan),
+    }
