@@ -1,0 +1,96 @@
+"""The masked logistic objectives of several labels, at weights that move by line searches."""
+
+import numpy as np
+
+from labelgap.algorithms.arrays import Array
+from labelgap.algorithms.solvers.logistic_design import Design, column_dots
+
+_LINE_SEARCH_TRIALS = 40
+
+
+class Batch:
+    """Labels that are solved together, a column each, in the precision of `weights`.
+
+    `signs` is +1 for a positive, -1 for a negative and 0 for an unknown cell.
+    """
+
+    def __init__(self, design: Design, penalty: float, signs: Array, weights: Array) -> None:
+        self.design, self.penalty, self.weights = design, penalty, weights
+        self._X, self._transposed = design.products(weights.dtype)
+        self._signs = signs.astype(weights.dtype)
+        self._ones = np.ones(design.n_rows, weights.dtype)
+        margins = self._signs * (self._X @ weights if weights[:-1].any() else weights[-1])
+        # At an infinite margin a cell has no loss, slope or curvature, so no mask is needed later.
+        with np.errstate(divide="ignore"):
+            margins += 1 / np.abs(self._signs) - 1
+        self._set_margins(margins, _error_chances(margins))
+
+    def downhill(self) -> Array:
+        """Return minus the gradient."""
+        downhill: Array = self._transposed @ (self._signs * self._errors)
+        downhill[:-1] -= self.penalty * self.weights[:-1]
+        return downhill
+
+    def hessian_times(self, direction: Array) -> Array:
+        change = self._X @ direction
+        change *= self.curvature
+        product: Array = self._transposed @ change
+        product[:-1] += self.penalty * direction[:-1]
+        return product
+
+    def advance(self, direction: Array, descent: Array, slack: float) -> Array:
+        """Move each column until at most `slack` of its rate of `descent` is left; return the step.
+
+        Margins are linear in the step, so trials need no further product with the features.
+        """
+        change = self._X @ direction
+        change *= self._signs
+        penalty_slope = self.penalty * column_dots(self.weights[:-1], direction[:-1])
+        penalty_curvature = self.penalty * column_dots(direction[:-1], direction[:-1])
+
+        def newton_step(slope: Array, curvature: Array) -> Array:
+            return ratio(slope, column_dots(curvature * change, change) + penalty_curvature)
+
+        size = newton_step(descent, self.curvature)
+        low, high = np.zeros_like(size), np.full_like(size, np.inf)
+        for trials_left in reversed(range(_LINE_SEARCH_TRIALS)):
+            margins = size * change
+            margins += self._margins
+            errors = _error_chances(margins)
+            left = column_dots(errors, change) - penalty_slope - size * penalty_curvature
+            searching = (np.abs(left) > slack * descent) & (size > 0)
+            if not (trials_left and searching.any()):
+                break
+            low, high = np.where(left > 0, size, low), np.where(left < 0, size, high)
+            guess = np.minimum(size + newton_step(left, errors * (1 - errors)), 4 * size)
+            guess = np.where((low < guess) & (guess < high), guess, (low + high) / 2)
+            size = np.where(searching & np.isfinite(guess), guess, size)
+        self._set_margins(margins, errors)
+        step: Array = size * direction
+        self.weights += step
+        return step
+
+    def keep(self, columns: Array) -> None:
+        self.weights = self.weights.take(columns, axis=1)
+        self._signs = self._signs.take(columns, axis=1)
+        self._set_margins(self._margins.take(columns, axis=1), self._errors.take(columns, axis=1))
+
+    def _set_margins(self, margins: Array, errors: Array) -> None:
+        self._margins, self._errors = margins, errors
+        self.curvature = 1 - errors
+        self.curvature *= errors
+        self.total_curvature = self._ones @ self.curvature + np.finfo(errors.dtype).tiny
+
+
+def ratio(numerator: Array, denominator: Array) -> Array:
+    """Divide, with 0 for the columns that have nothing left to do."""
+    usable = denominator > np.finfo(denominator.dtype).tiny
+    return np.asarray(np.divide(numerator, denominator, np.zeros_like(numerator), where=usable))
+
+
+def _error_chances(margins: Array) -> Array:
+    """Return the probability of the wrong class, several times faster than SciPy's expit."""
+    with np.errstate(over="ignore"):
+        chances: Array = np.exp(margins)
+    chances += 1
+    return np.divide(1, chances, out=chances)

@@ -1,0 +1,121 @@
+"""Two ways to choose where a batch of logistic regressions moves next.
+
+Each also gives the squared Newton decrement ``g' H^-1 g`` of every column, by which it stops.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from labelgap.algorithms.arrays import Array
+from labelgap.algorithms.solvers.logistic_batch import Batch, ratio
+from labelgap.algorithms.solvers.logistic_design import Preconditioner, column_dots
+
+# An estimate of the squared decrement is believed down to this share of the proven bound.
+_TRUSTED_SHARE = 1e-2
+# Eigenvectors that cost this few iterations nearly always repay it.
+_CHEAP_SPECTRUM = 8
+_AFFORDABLE_SPECTRUM = 2000
+_MAX_CONJUGATE_GRADIENTS = 1000
+# Far from the optimum, Newton's equations are solved until this share of the squared error is left.
+_TRUNCATION = 1e-2
+
+
+class Method(Protocol):
+    def step(self, batch: Batch, active: Array, target: Array) -> Array:
+        """Move the `active` columns; return their squared decrements from before the move."""
+
+    def keep(self, columns: Array) -> None:
+        """Forget all other columns."""
+
+
+class _Pair(NamedTuple):
+    step: Array
+    gradient_change: Array
+    inverse_curvature: Array
+
+
+class QuasiNewton:
+    """Preconditioned L-BFGS: two products an iteration, and few of those on well-posed problems."""
+
+    def __init__(self, batch: Batch) -> None:
+        # A remembered pair should cost little beside a product with the features.
+        self._memory = int(np.clip(batch.design.rows_per_weight / 15, 2, 8))
+        self._spectrum_cost = batch.design.spectrum_cost(batch.weights.shape[1])
+        self._pairs: list[_Pair] = []
+        self._last: list[Array] = []
+        self._n_steps = 0
+
+    def step(self, batch: Batch, active: Array, target: Array) -> Array:
+        downhill = batch.downhill()
+        if self._last:
+            step, previous = self._last
+            change = previous - downhill
+            pair = _Pair(step, change, ratio(np.ones_like(target), column_dots(step, change)))
+            self._pairs = [*self._pairs, pair][-self._memory :]
+        # Dearer eigenvectors are computed once doing without them has cost as much.
+        spectral = self._spectrum_cost <= max(_CHEAP_SPECTRUM, self._n_steps)
+        model = batch.design.preconditioner(batch.penalty, batch.total_curvature, spectral=spectral)
+        direction = self._two_loops(downhill, model)
+        descent = column_dots(downhill, direction)
+        self._last = [batch.advance(direction, descent * active, slack=0.7), downhill]
+        self._n_steps += 1
+        return np.maximum(descent, _TRUSTED_SHARE * _decrement_bound(downhill, model, batch))
+
+    def keep(self, columns: Array) -> None:
+        self._last = [part.take(columns, axis=-1) for part in self._last]
+        self._pairs = [
+            _Pair(*(part.take(columns, axis=-1) for part in pair)) for pair in self._pairs
+        ]
+
+    def _two_loops(self, downhill: Array, model: Preconditioner) -> Array:
+        rest, shares = downhill.copy(), []
+        for step, change, inverse in reversed(self._pairs):
+            shares.append(inverse * column_dots(step, rest))
+            rest -= shares[-1] * change
+        direction = model.solve(rest)
+        for step, change, inverse in self._pairs:
+            direction += (shares.pop() - inverse * column_dots(change, direction)) * step
+        return direction
+
+
+class TruncatedNewton:
+    """Newton steps by conjugate gradients: dearer, but sure, and with a proven residual."""
+
+    def step(self, batch: Batch, active: Array, target: Array) -> Array:
+        spectral = batch.design.spectrum_cost(len(active)) <= _AFFORDABLE_SPECTRUM
+        model = batch.design.weighted_preconditioner(
+            batch.penalty, batch.curvature, batch.total_curvature, spectral=spectral
+        )
+        rest = batch.downhill()
+        direction, descent = np.zeros_like(rest), np.zeros_like(target)
+        search = model.solve(rest)
+        error = first_error = column_dots(rest, search)
+        solving = active.copy()
+        for _ in range(_MAX_CONJUGATE_GRADIENTS):
+            product = batch.hessian_times(search)
+            size = ratio(error * solving, column_dots(search, product))
+            direction += size * search
+            rest -= size * product
+            descent += size * error
+            unexplained = _decrement_bound(rest, model, batch)
+            preconditioned = model.solve(rest)
+            error, previous_error = column_dots(rest, preconditioned), error
+            # What may be the last step is solved until the bound can prove it.
+            truncated = (error <= _TRUNCATION * first_error) & (descent > target / 2)
+            solving &= (unexplained > target / 2) & ~truncated & (size > 0)
+            if not solving.any():
+                break
+            search = preconditioned + ratio(error * solving, previous_error) * search
+        batch.advance(direction, descent, slack=0.1)
+        return np.asarray(descent + unexplained)
+
+    def keep(self, columns: Array) -> None:
+        """Nothing is remembered between steps."""
+
+
+def _decrement_bound(gradient: Array, model: Preconditioner, batch: Batch) -> Array:
+    """Bound ``g' H^-1 g``: the coefficients' curvature is at least that of the penalty."""
+    centred = model.centred(gradient)
+    intercept_part = gradient[-1] ** 2 / batch.total_curvature
+    return np.asarray(column_dots(centred, centred) / batch.penalty + intercept_part)
