@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 from scipy import sparse
 
-from labelgap.algorithms.arrays import Array, TableLike, dense, row_blocks
+from labelgap.algorithms.arrays import Array, Matrix, TableLike, dense, row_blocks
 
 # The processor's cache holds about this many times fewer cells than a block of `row_blocks`.
 _CACHE_SHRINK = 64
@@ -24,13 +24,19 @@ def check_labels(Y: TableLike, name: str = "Y") -> Array:
 
 def label_masks(Y: TableLike, name: str = "Y") -> tuple[Array, Array]:
     """Check Y as `check_labels` does, and return boolean matrices of its 1s and of its 0s."""
-    if sparse.issparse(Y):
-        stored = Y.tocsr()
-        # Duplicate entries add up, so only canonical data shows the cells' values.
-        if stored.has_canonical_format and (stored.data == 1).all():
-            positive = as_numbers(stored.astype(bool), name)
-            return positive, ~positive
+    if (ones := sparse_ones(Y)) is not None:
+        positive = dense(ones)
+        return positive, ~positive
     return _compare_cells(as_numbers(Y, name), Y, name)
+
+
+def sparse_ones(Y: TableLike) -> Matrix | None:
+    """Return Y as a boolean CSR matrix if it is sparse and stores only 1s, and else None."""
+    if not sparse.issparse(Y) or Y.ndim != 2 or 0 in Y.shape:
+        return None
+    stored = sparse.csr_array(Y, copy=True)
+    stored.sum_duplicates()
+    return stored.astype(bool) if (stored.data == 1).all() else None
 
 
 def cache_blocks(cells: Array) -> list[slice]:

@@ -45,7 +45,8 @@ def hide_labels(
     draws = rng.random((n_rows, 1 if pattern == "rows" else n_labels))
     if pattern == "per_label" and rates.ndim == 0:
         rates = _spread(float(rates), n_labels, rng)
-    replacement = {"positives": 0.0, "flip": 1 - labels}.get(pattern, np.nan)
+    blank = 0.0 if pattern == "positives" else np.nan
+    replacement = 1 - labels if pattern == "flip" else blank
     hidden = np.where((draws < rates) & ~np.isnan(labels), replacement, labels)
     return table_like(Y, hidden, keep_index=True)
 
@@ -53,7 +54,7 @@ def hide_labels(
 def _spread(rate: float, n_labels: int, rng: np.random.Generator) -> Array:
     """Return evenly spaced rates in random order. Each grows with `rate`, which is their mean."""
     offsets = np.linspace(-1, 1, n_labels + 2)[1:-1]
-    return rate + min(rate, 1 - rate) * rng.permutation(offsets)
+    return np.asarray(rate + min(rate, 1 - rate) * rng.permutation(offsets))
 
 
 def _check_rate(rate: object, n_labels: int | None) -> Array:

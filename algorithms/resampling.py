@@ -120,7 +120,7 @@ class _NominalColumns:
         return sparse.hstack([new_rows, commonest], format="csr")[:, sources].sorted_indices()
 
     def _commonest(self, values: Array) -> Array:
-        """Reduce values of shape (neighbours, rows, columns) over neighbours; the first wins ties."""
+        """Reduce (neighbours, rows, columns) over the neighbours; the first wins ties."""
         starts = np.cumsum(self.widths) - self.widths
         support = [np.logical_and.reduceat(values == one, starts, axis=2).sum(0) for one in values]
         winners = np.repeat(np.argmax(support, axis=0), self.widths, axis=1)
@@ -136,7 +136,8 @@ def _rare_labels(labels: Array) -> Array:
     frequency = n_positive[present] / n_known[present]
     ratio = frequency.max() / frequency
     # Rounding must not lift a ratio above a mean that it equals.
-    return present[(ratio > ratio.mean() * (1 + 1e-12)) & (n_positive[present] > 1)]
+    is_rare = ratio > ratio.mean() * (1 + 1e-12)
+    return np.asarray(present[is_rare & (n_positive[present] > 1)])
 
 
 def _interpolate(rows: Matrix, partners: Matrix, rng: np.random.Generator) -> Matrix:

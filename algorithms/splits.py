@@ -100,7 +100,10 @@ def _assign(strata: Array, n_folds: int, rng: np.random.Generator) -> Array:
     for block in cache_blocks(strata):
         units = strata[order[block]].astype(np.float64)
         for unit, weighted in zip(units, units * weights, strict=True):
-            fold = load.dot(weighted).argmin()
+            costs = load.dot(weighted)
+            if unit[-1] > 1:  # A group goes where it fits, or else to the smallest fold.
+                costs[sizes > max(least - unit[-1], sizes.min())] = np.inf
+            fold = costs.argmin()
             folds.append(fold)
             load[fold] += unit
             # An infinite size closes a fold. Only `n_larger` folds may pass the least size.
@@ -111,8 +114,9 @@ def _assign(strata: Array, n_folds: int, rng: np.random.Generator) -> Array:
 
 
 def _weights(totals: Array) -> Array:
-    """Weigh rare strata most. Whole numbers keep sums exact, so ties fall alike on any machine."""
-    weights = np.ceil(1024 * totals[-1] / np.maximum(totals, 1))
+    """Measure each stratum's counts as shares of its total, so that rare ones weigh most."""
+    # Whole numbers keep the sums exact, so that ties fall the same way on every machine.
+    weights = np.ceil(256 * (totals[-1] / np.maximum(totals, 1)) ** 2)
     weights[-1] = 1  # Sizes are capped, so they need only settle ties.
     return np.asarray(weights)
 

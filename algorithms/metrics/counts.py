@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from labelgap.algorithms.arrays import Array
+from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.metrics.ranks import count, mean
 
 
@@ -64,9 +64,12 @@ DEFINITIONS = {
 class Confusion:
     """Predictions set against the truth. Counts along an axis are made once."""
 
-    def __init__(self, positive: Array, negative: Array, predicted: Array) -> None:
-        known = positive | negative
-        self._masks = (predicted & positive, predicted & known, positive, known)
+    def __init__(self, positive: Matrix, negative: Array | None, predicted: Matrix) -> None:
+        """Take boolean matrices. Without `negative`, all cells are known and may be sparse."""
+        self._known = None if negative is None else positive | negative
+        if self._known is not None:
+            predicted = predicted & self._known
+        self._masks = (predicted * positive, predicted, positive)
         self._counts: dict[int | None, Counts] = {}
 
     def measure(self, name: str, zero_division: float = 0.0) -> float:
@@ -83,6 +86,10 @@ class Confusion:
 
     def _along(self, axis: int | None) -> Counts:
         if axis not in self._counts:
-            counts = Counts(*(count(mask, axis) for mask in self._masks))
-            self._counts[axis] = Counts(*(numbers[counts.known > 0] for numbers in counts))
+            hits, predicted, positive = (count(mask, axis) for mask in self._masks)
+            if self._known is None:
+                known = np.full(len(hits), math.prod(self._masks[0].shape) // len(hits))
+            else:
+                known = count(self._known, axis)
+            self._counts[axis] = Counts(*(n[known > 0] for n in (hits, predicted, positive, known)))
         return self._counts[axis]

@@ -5,6 +5,7 @@ A row or label without a known cell is left out, and with nothing left a metric 
 """
 
 from labelgap.algorithms.arrays import TableLike
+from labelgap.algorithms.labels import sparse_ones
 from labelgap.algorithms.metrics.counts import Confusion
 from labelgap.algorithms.metrics.inputs import Truth
 
@@ -88,5 +89,8 @@ def macro_f1(Y_true: TableLike, predictions: TableLike, *, zero_division: float 
 
 
 def _confusion(Y_true: TableLike, predictions: TableLike) -> Confusion:
+    positive, predicted = sparse_ones(Y_true), sparse_ones(predictions)
+    if positive is not None and predicted is not None and positive.shape == predicted.shape:
+        return Confusion(positive, None, predicted)
     truth = Truth(Y_true)
     return Confusion(truth.positive, truth.negative, truth.check_binary(predictions))

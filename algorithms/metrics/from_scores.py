@@ -18,7 +18,7 @@ DEFAULT_K = 3
 
 def one_error(Y_true: TableLike, scores: TableLike) -> float:
     """Return the share of rows in which a negative has the top score, or ties for it."""
-    return _ranking(Y_true, scores).one_error()
+    return _ranking(Y_true, scores, top=1).one_error()
 
 
 def coverage(Y_true: TableLike, scores: TableLike, *, normalize: bool = False) -> float:
@@ -47,7 +47,7 @@ def average_precision(Y_true: TableLike, scores: TableLike) -> float:
 
 def precision_at_k(Y_true: TableLike, scores: TableLike, k: int = DEFAULT_K) -> float:
     """Return the mean share of positives in a row's k best known labels, or in all if fewer."""
-    return _ranking(Y_true, scores).precision_at_k(k)
+    return _ranking(Y_true, scores, top=k).precision_at_k(k)
 
 
 def ndcg_at_k(Y_true: TableLike, scores: TableLike, k: int = DEFAULT_K) -> float:
@@ -55,7 +55,7 @@ def ndcg_at_k(Y_true: TableLike, scores: TableLike, k: int = DEFAULT_K) -> float
 
     A positive at rank r gains 1 / log2(r + 1).
     """
-    return _ranking(Y_true, scores).ndcg_at_k(k)
+    return _ranking(Y_true, scores, top=k).ndcg_at_k(k)
 
 
 def micro_auc(Y_true: TableLike, scores: TableLike, *, ties: str = "against") -> float:
@@ -86,9 +86,9 @@ def macro_auc(
     return (area, np.flatnonzero(~labels.defined)) if return_skipped else area
 
 
-def _ranking(Y_true: TableLike, scores: TableLike) -> Ranking:
+def _ranking(Y_true: TableLike, scores: TableLike, top: int | None = None) -> Ranking:
     truth = Truth(Y_true)
-    return Ranking(truth.positive, truth.negative, truth.check_scores(scores))
+    return Ranking(truth.positive, truth.negative, truth.check_scores(scores), top)
 
 
 def _is_half_credit(ties: str) -> bool:

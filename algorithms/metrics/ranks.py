@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from labelgap.algorithms.arrays import Array
+from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.labels import cache_blocks
 from labelgap.algorithms.parameters import check_count
 
 # From this many positives a row, a NumPy call per row beats one search over all rows.
-_MANY_POSITIVES = 48
+_MANY_POSITIVES = 128
 
 
 class _Positives(NamedTuple):
@@ -28,17 +29,22 @@ class Ranking:
     """Scores ranked along rows. One sort serves every measure.
 
     A row counts if it has a known positive and a known negative; see `coverage` for the exception.
+    With `top`, positives below that rank are passed over, which suits only measures at k <= top.
     """
 
-    def __init__(self, positive: Array, negative: Array, scores: Array) -> None:
+    def __init__(
+        self, positive: Array, negative: Array, scores: Array, top: int | None = None
+    ) -> None:
         self.positive, self.negative, self.scores = positive, negative, scores
+        self._top = None if top is None else self._depth(top)
 
     def by_label(self) -> "Ranking":
         return Ranking(self.positive.T, self.negative.T, self.scores.T)
 
     def pooled(self) -> "Ranking":
+        row = (1, -1)
         return Ranking(
-            *(cells.reshape(1, -1) for cells in (self.positive, self.negative, self.scores))
+            self.positive.reshape(row), self.negative.reshape(row), self.scores.reshape(row)
         )
 
     @cached_property
@@ -49,7 +55,7 @@ class Ranking:
         return 1 - self.precision_at_k(1)
 
     def coverage(self, normalize: bool = False) -> float:
-        """Needs only each row's lowest positive, so it does not sort; nor does it need a negative."""
+        """Count rows without a negative too. Only the lowest positive matters: no sort is run."""
         total, n_rows = 0.0, 0
         for block in cache_blocks(self.scores):
             scores, positive = self.scores[block], self.positive[block]
@@ -101,15 +107,27 @@ class Ranking:
 
     @cached_property
     def _positives(self) -> _Positives:
-        blocks = [
-            _rank_positives(self.positive[rows], self.negative[rows], self.scores[rows], rows.start)
-            for rows in cache_blocks(self.scores)
-        ]
+        blocks = map(self._rank_positives, cache_blocks(self.scores))
         return _Positives(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    def _rank_positives(self, block: slice) -> _Positives:
+        positive, scores = self.positive[block], np.ascontiguousarray(self.scores[block])
+        ordered, width = scores.copy(), scores.shape[1]
+        ordered.put(np.flatnonzero(~(positive | self.negative[block])), -np.inf)
+        ordered.sort(axis=1)
+        if self._top:
+            positive = positive & (scores >= ordered[:, [-self._top]])
+        cells = np.flatnonzero(positive)
+        rows = cells // width
+        starts = _starts(rows, len(scores))
+        below = _count_below(ordered, rows, starts, scores.take(cells))
+        # Equal scores have equal ranks, so whole numbers can order a row's positives and show ties.
+        keys = np.sort((rows + 1) * width - below)
+        return _Positives(rows + block.start, keys - rows * width, _run_ends(keys) - starts[rows])
 
     @cached_property
     def _n_positive(self) -> Array:
-        return np.bincount(self._positives.row, minlength=len(self.scores))
+        return count(self.positive, axis=1)
 
     @cached_property
     def _n_negative(self) -> Array:
@@ -123,12 +141,14 @@ class Ranking:
     def _places(self) -> Array:
         """Each positive's own place from 0, in the order that puts tied negatives first."""
         rows = self._positives.row
-        starts = np.cumsum(self._n_positive) - self._n_positive
+        starts = _starts(rows, len(self.scores))
         return np.asarray(np.arange(len(rows)) - starts[rows] + self._negatives_above)
 
 
-def count(mask: Array, axis: int | None) -> Array:
+def count(mask: Matrix, axis: int | None) -> Array:
     """Count true cells along an axis, or all of them as one group."""
+    if sparse.issparse(mask):
+        return np.array(mask.count_nonzero(axis), dtype=np.int64, ndmin=1)
     if axis is None:
         return np.array([np.count_nonzero(mask)])
     # Narrow sums are several times faster than NumPy's default of 64 bits.
@@ -141,34 +161,24 @@ def mean(values: Array) -> float:
     return float(values.sum() / len(values)) if len(values) else math.nan
 
 
-def _rank_positives(positive: Array, negative: Array, scores: Array, first_row: int) -> _Positives:
-    n_rows, width = scores.shape
-    cells = np.flatnonzero(positive)
-    rows = cells // width
-    ordered = np.array(scores, order="C")
-    values = ordered.take(cells)
-    ordered.put(np.flatnonzero(~(positive | negative)), -np.inf)
-    ordered.sort(axis=1)
-    starts = np.searchsorted(rows, np.arange(n_rows + 1))
-    if len(cells) >= _MANY_POSITIVES * n_rows:
-        below = np.concatenate(
-            [
-                row.searchsorted(np.sort(values[start:stop]))
-                for row, start, stop in zip(ordered, starts[:-1], starts[1:], strict=True)
-            ]
-        )
-    else:
-        below = _search_rows(ordered, rows, values)
-    # Equal scores have equal ranks, so whole numbers can order a row's positives and show ties.
-    keys = np.sort((rows + 1) * width - below)
-    run_ends = np.flatnonzero(np.append(keys[1:] != keys[:-1], True)) + 1
-    run_starts = np.append(0, run_ends[:-1])
-    last_tied = np.repeat(run_ends, run_ends - run_starts)[: len(keys)]
-    return _Positives(rows + first_row, keys - rows * width, last_tied - starts[rows])
+def _starts(rows: Array, n_rows: int) -> Array:
+    """Return where each row's entries begin in a sorted list of rows, and where the last ends."""
+    return np.append(0, np.bincount(rows, minlength=n_rows).cumsum())
 
 
-def _search_rows(ordered: Array, rows: Array, values: Array) -> Array:
-    """Bisect all rows at once for the first place of each value, which its row must hold."""
+def _run_ends(keys: Array) -> Array:
+    """Return, for each of the sorted keys, how many keys are no greater."""
+    ends = np.arange(1, len(keys) + 1)
+    ends[:-1][keys[1:] == keys[:-1]] = len(keys)
+    return np.minimum.accumulate(ends[::-1])[::-1]
+
+
+def _count_below(ordered: Array, rows: Array, starts: Array, values: Array) -> Array:
+    """Count the entries below each value in its sorted row. A row's counts come in any order."""
+    if len(values) >= _MANY_POSITIVES * len(ordered):
+        spans = zip(ordered, starts[:-1], starts[1:], strict=True)
+        return np.concatenate([row.searchsorted(np.sort(values[i:j])) for row, i, j in spans])
+    # Bisect all rows at once. Each value is in its row, so no search runs off the end.
     remaining = ordered.shape[1]
     flat, origins = ordered.ravel(), rows * remaining
     places = origins.copy()
