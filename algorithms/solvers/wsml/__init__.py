@@ -1,0 +1,1 @@
+"""WSML's objective and its two solvers."""
