@@ -123,7 +123,7 @@ class Design(SharedWork):
             spectrum, basis = np.linalg.eigh(shrink * gram * shrink.T)
             return np.maximum(spectrum, 0), shrink * basis
 
-        return self.shared("spectrum", ceiling, decompose, keep=1)
+        return self.shared("spectrum", ceiling, decompose, n_bytes=8 * self.n_weights**2)
 
 
 def column_dots(left: Array, right: Array) -> Array:
