@@ -23,11 +23,11 @@ class Batch:
         # At an infinite margin a cell has no loss, slope or curvature, so no mask is needed later.
         with np.errstate(divide="ignore"):
             margins += 1 / np.abs(self._signs) - 1
-        self._set_margins(margins, _error_chances(margins))
+        self._start_at(margins, _error_chances(margins, np.empty_like(margins)))
 
     def downhill(self) -> Array:
         """Return minus the gradient."""
-        downhill: Array = self._transposed @ (self._signs * self._errors)
+        downhill: Array = self._transposed @ np.multiply(self._signs, self._errors, self._spare)
         downhill[:-1] -= self.penalty * self.weights[:-1]
         return downhill
 
@@ -48,24 +48,26 @@ class Batch:
         penalty_slope = self.penalty * column_dots(self.weights[:-1], direction[:-1])
         penalty_curvature = self.penalty * column_dots(direction[:-1], direction[:-1])
 
-        def newton_step(slope: Array, curvature: Array) -> Array:
-            return ratio(slope, column_dots(curvature * change, change) + penalty_curvature)
+        def newton_step(slope: Array) -> Array:
+            curvature = np.multiply(self.curvature, change, self.curvature)
+            return ratio(slope, column_dots(curvature, change) + penalty_curvature)
 
-        size = newton_step(descent, self.curvature)
+        size = newton_step(descent)
         low, high = np.zeros_like(size), np.full_like(size, np.inf)
         for trials_left in reversed(range(_LINE_SEARCH_TRIALS)):
-            margins = size * change
+            margins = np.multiply(size, change, self._spare)
             margins += self._margins
-            errors = _error_chances(margins)
+            errors = _error_chances(margins, self._errors)
+            self._update_curvature()
             left = column_dots(errors, change) - penalty_slope - size * penalty_curvature
             searching = (np.abs(left) > slack * descent) & (size > 0)
             if not (trials_left and searching.any()):
                 break
             low, high = np.where(left > 0, size, low), np.where(left < 0, size, high)
-            guess = np.minimum(size + newton_step(left, errors * (1 - errors)), 4 * size)
+            guess = np.minimum(size + newton_step(left), 4 * size)
             guess = np.where((low < guess) & (guess < high), guess, (low + high) / 2)
             size = np.where(searching & np.isfinite(guess), guess, size)
-        self._set_margins(margins, errors)
+        self._margins, self._spare = self._spare, self._margins
         step: Array = size * direction
         self.weights += step
         return step
@@ -73,13 +75,18 @@ class Batch:
     def keep(self, columns: Array) -> None:
         self.weights = self.weights.take(columns, axis=1)
         self._signs = self._signs.take(columns, axis=1)
-        self._set_margins(self._margins.take(columns, axis=1), self._errors.take(columns, axis=1))
+        self._start_at(self._margins.take(columns, axis=1), self._errors.take(columns, axis=1))
 
-    def _set_margins(self, margins: Array, errors: Array) -> None:
+    def _start_at(self, margins: Array, errors: Array) -> None:
+        # These arrays are reused in place, as fresh ones of this size cost page faults.
         self._margins, self._errors = margins, errors
-        self.curvature = 1 - errors
-        self.curvature *= errors
-        self.total_curvature = self._ones @ self.curvature + np.finfo(errors.dtype).tiny
+        self._spare, self.curvature = np.empty_like(margins), np.empty_like(margins)
+        self._update_curvature()
+
+    def _update_curvature(self) -> None:
+        np.subtract(1, self._errors, self.curvature)
+        self.curvature *= self._errors
+        self.total_curvature = self._ones @ self.curvature + np.finfo(self._ones.dtype).tiny
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:
@@ -88,9 +95,9 @@ def ratio(numerator: Array, denominator: Array) -> Array:
     return np.asarray(np.divide(numerator, denominator, np.zeros_like(numerator), where=usable))
 
 
-def _error_chances(margins: Array) -> Array:
+def _error_chances(margins: Array, out: Array) -> Array:
     """Return the probability of the wrong class, several times faster than SciPy's expit."""
     with np.errstate(over="ignore"):
-        chances: Array = np.exp(margins)
-    chances += 1
-    return np.divide(1, chances, out=chances)
+        np.exp(margins, out)
+    out += 1
+    return np.divide(1, out, out)

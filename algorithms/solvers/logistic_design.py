@@ -3,6 +3,7 @@
 The solver's weights have a column per label, a row per kept feature, and a last row of intercepts.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,7 +30,8 @@ class Preconditioner:
 
     def centred(self, gradient: Array) -> Array:
         """Return the coefficients' gradient, if the intercept follows them to stay optimal."""
-        return np.asarray(gradient[:-1] - self.means * gradient[-1])
+        centred: Array = self.means * gradient[-1]
+        return np.subtract(gradient[:-1], centred, centred)
 
     def solve(self, gradient: Array) -> Array:
         step = np.empty_like(gradient)
@@ -40,6 +42,11 @@ class Preconditioner:
             np.matmul(self.basis, self.basis.T @ centred / self.diagonal, out=step[:-1])
         step[-1] = gradient[-1] / self.total_curvature - column_dots(self.means, step[:-1])
         return step
+
+    def take(self, columns: Array) -> "Preconditioner":
+        """Keep some labels of a model that has its own means for each."""
+        means, diagonal = self.means.take(columns, axis=1), self.diagonal.take(columns, axis=1)
+        return Preconditioner(means, diagonal, self.total_curvature[columns], self.basis)
 
 
 class Design(SharedWork):
@@ -62,6 +69,7 @@ class Design(SharedWork):
         self.n_weights = len(self._kept) + 1
         self.rows_per_weight: float = self._matrix.size / self.n_weights
         self.largest_squared_length = float(self._squared_lengths.max(initial=0))
+        self.mean_squared_row_length = float(self._squared_lengths.sum()) / self.n_rows
         if not self.largest_squared_length < 1e200:
             column = self._kept[np.argmax(self._squared_lengths)]
             raise ValueError(f"Column {column} of X is too large to compute with. Scale it down.")
@@ -70,7 +78,7 @@ class Design(SharedWork):
         """Return the features, with a last column of ones, and their transpose."""
 
         def convert() -> tuple[Matrix, Matrix]:
-            matrix = self._matrix.astype(dtype, copy=False)
+            matrix = _with_values(self._matrix, lambda values: values.astype(dtype, copy=False))
             return matrix, matrix.T
 
         return self.shared("products", np.dtype(dtype), convert)
@@ -88,7 +96,8 @@ class Design(SharedWork):
         """Model the Hessians as if a label's rows were equally curved, which needs no product."""
         dtype = total_curvature.dtype
         spectrum, basis = self._spectrum(penalty) if spectral else (self._squared_lengths, None)
-        diagonal = spectrum.astype(dtype)[:, None] * (total_curvature / self.n_rows) + penalty
+        diagonal = spectrum.astype(dtype)[:, None] * (total_curvature / self.n_rows)
+        diagonal += penalty
         basis = None if basis is None else basis.astype(dtype, copy=False)
         return Preconditioner(self._means.astype(dtype)[:, None], diagonal, total_curvature, basis)
 
@@ -101,7 +110,7 @@ class Design(SharedWork):
         if spectral:
             even = self.preconditioner(penalty, total_curvature, spectral=True)
             return Preconditioner(means, even.diagonal, total_curvature, even.basis)
-        squares = self.shared("squares", curvature.dtype, lambda: transposed**2)
+        squares = self.shared("squares", curvature.dtype, lambda: _squared(transposed))
         spread = np.maximum((squares @ curvature)[:-1] - total_curvature * means**2, 0)
         return Preconditioner(means, spread + penalty, total_curvature, None)
 
@@ -134,9 +143,20 @@ def _column_moments(matrix: Matrix) -> tuple[Array, Array]:
     """Return each feature's mean, and its squared length about that mean."""
     if not sparse.issparse(matrix):
         return np.zeros(matrix.shape[1] - 1), column_dots(matrix, matrix)[:-1]
-    n_rows, columns, values = matrix.shape[0], matrix.indices, matrix.data
-    means = np.bincount(columns, values)[:-1] / n_rows
-    return means, np.bincount(columns, values**2)[:-1] - n_rows * means**2
+    ones = np.ones(matrix.shape[0])
+    means = (ones @ matrix)[:-1] / len(ones)
+    return means, np.maximum((ones @ _squared(matrix))[:-1] - len(ones) * means**2, 0)
+
+
+def _squared(matrix: Matrix) -> Matrix:
+    return _with_values(matrix, lambda values: values**2)
+
+
+def _with_values(matrix: Matrix, change: Callable[[Array], Array]) -> Matrix:
+    """Change the stored values. SciPy's own methods would also sort and copy the indices."""
+    if not sparse.issparse(matrix):
+        return change(matrix)
+    return type(matrix)((change(matrix.data), matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def _centre_dense(X: Matrix) -> tuple[Array, Array, Array]:

@@ -1,6 +1,6 @@
 """Two ways to choose where a batch of logistic regressions moves next.
 
-Each also gives the squared Newton decrement ``g' H^-1 g`` of every column, by which it stops.
+Each also judges the squared Newton decrement ``g' H^-1 g`` of every column, by which it stops.
 """
 
 from typing import NamedTuple, Protocol
@@ -13,6 +13,8 @@ from labelgap.algorithms.solvers.logistic_design import Preconditioner, column_d
 
 # An estimate of the squared decrement is believed down to this share of the proven bound.
 _TRUSTED_SHARE = 1e-2
+# Labels that are still unfinished after this many steps repay a model of their own curvature.
+_WEIGHTED_MODEL_STEP = 5
 # Eigenvectors that cost this few iterations nearly always repay it.
 _CHEAP_SPECTRUM = 8
 _AFFORDABLE_SPECTRUM = 2000
@@ -22,8 +24,8 @@ _TRUNCATION = 1e-2
 
 
 class Method(Protocol):
-    def step(self, batch: Batch, active: Array, target: Array) -> Array:
-        """Move the `active` columns; return their squared decrements from before the move."""
+    def step(self, active: Array, target: Array) -> Array:
+        """Move the `active` columns; return which were within their `target` before the move."""
 
     def keep(self, columns: Array) -> None:
         """Forget all other columns."""
@@ -39,6 +41,8 @@ class QuasiNewton:
     """Preconditioned L-BFGS: two products an iteration, and few of those on well-posed problems."""
 
     def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._weighted_model: Preconditioner | None = None
         # A remembered pair should cost little beside a product with the features.
         self._memory = int(np.clip(batch.design.rows_per_weight / 15, 2, 8))
         self._spectrum_cost = batch.design.spectrum_cost(batch.weights.shape[1])
@@ -46,27 +50,44 @@ class QuasiNewton:
         self._last: list[Array] = []
         self._n_steps = 0
 
-    def step(self, batch: Batch, active: Array, target: Array) -> Array:
+    def step(self, active: Array, target: Array) -> Array:
+        batch = self._batch
         downhill = batch.downhill()
         if self._last:
             step, previous = self._last
             change = previous - downhill
             pair = _Pair(step, change, ratio(np.ones_like(target), column_dots(step, change)))
             self._pairs = [*self._pairs, pair][-self._memory :]
-        # Dearer eigenvectors are computed once doing without them has cost as much.
-        spectral = self._spectrum_cost <= max(_CHEAP_SPECTRUM, self._n_steps)
-        model = batch.design.preconditioner(batch.penalty, batch.total_curvature, spectral=spectral)
+        model = self._model()
         direction = self._two_loops(downhill, model)
         descent = column_dots(downhill, direction)
+        reached = descent <= target
+        if (reached & active).any():
+            reached &= _TRUSTED_SHARE * _decrement_bound(downhill, model, batch) <= target
         self._last = [batch.advance(direction, descent * active, slack=0.7), downhill]
         self._n_steps += 1
-        return np.maximum(descent, _TRUSTED_SHARE * _decrement_bound(downhill, model, batch))
+        return np.asarray(reached)
 
     def keep(self, columns: Array) -> None:
         self._last = [part.take(columns, axis=-1) for part in self._last]
         self._pairs = [
             _Pair(*(part.take(columns, axis=-1) for part in pair)) for pair in self._pairs
         ]
+        if self._weighted_model:
+            self._weighted_model = self._weighted_model.take(columns)
+
+    def _model(self) -> Preconditioner:
+        batch, design = self._batch, self._batch.design
+        # Dearer eigenvectors are computed once doing without them has cost as much.
+        if self._spectrum_cost <= max(_CHEAP_SPECTRUM, self._n_steps):
+            return design.preconditioner(batch.penalty, batch.total_curvature, spectral=True)
+        if self._n_steps == _WEIGHTED_MODEL_STEP:
+            self._weighted_model = design.weighted_preconditioner(
+                batch.penalty, batch.curvature, batch.total_curvature, spectral=False
+            )
+        return self._weighted_model or design.preconditioner(
+            batch.penalty, batch.total_curvature, spectral=False
+        )
 
     def _two_loops(self, downhill: Array, model: Preconditioner) -> Array:
         rest, shares = downhill.copy(), []
@@ -82,7 +103,11 @@ class QuasiNewton:
 class TruncatedNewton:
     """Newton steps by conjugate gradients: dearer, but sure, and with a proven residual."""
 
-    def step(self, batch: Batch, active: Array, target: Array) -> Array:
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+
+    def step(self, active: Array, target: Array) -> Array:
+        batch = self._batch
         spectral = batch.design.spectrum_cost(len(active)) <= _AFFORDABLE_SPECTRUM
         model = batch.design.weighted_preconditioner(
             batch.penalty, batch.curvature, batch.total_curvature, spectral=spectral
@@ -108,7 +133,7 @@ class TruncatedNewton:
                 break
             search = preconditioned + ratio(error * solving, previous_error) * search
         batch.advance(direction, descent, slack=0.1)
-        return np.asarray(descent + unexplained)
+        return np.asarray(descent + unexplained <= target)
 
     def keep(self, columns: Array) -> None:
         """Nothing is remembered between steps."""
@@ -117,5 +142,5 @@ class TruncatedNewton:
 def _decrement_bound(gradient: Array, model: Preconditioner, batch: Batch) -> Array:
     """Bound ``g' H^-1 g``: the coefficients' curvature is at least that of the penalty."""
     centred = model.centred(gradient)
-    intercept_part = gradient[-1] ** 2 / batch.total_curvature
+    intercept_part = gradient[-1] ** 2 / model.total_curvature
     return np.asarray(column_dots(centred, centred) / batch.penalty + intercept_part)
