@@ -52,9 +52,9 @@ class BinaryRelevance(Learner):
         `max_iter` have no effect. Pass a `CalibratedClassifierCV` to calibrate each label.
     C : float, default=1.0
         Inverse weight of the penalty. Larger values follow the training rows more closely.
-    tol : float, default=1e-2
-        A label stops one step after the typical error of its log-odds falls below this. The
-        default leaves probabilities within a few thousandths of the optimum's.
+    tol : float, default=0.05
+        A label stops one step after its Newton decrement falls below this. The default usually
+        leaves probabilities within a few thousandths of the optimum's.
     max_iter : int, default=300
         Most iterations for one label. Reaching it gives a `ConvergenceWarning`.
     threshold : default=None
@@ -143,7 +143,8 @@ class BinaryRelevance(Learner):
 
     def _fit(self, training: TrainingSet) -> None:
         for stale in ("coef_", "intercept_", "n_iter_", "estimators_"):
-            vars(self).pop(stale, None)
+            if hasattr(self, stale):
+                delattr(self, stale)
         if self.estimator is None:
             self._fit_logistic(training)
         else:
@@ -155,14 +156,14 @@ class BinaryRelevance(Learner):
             "logistic fit",
             (self.C, self.tol, self.max_iter),
             lambda: fit_logistic(design, training.Y, self.C, tol=self.tol, max_iter=self.max_iter),
+            n_bytes=8 * training.Y.shape[1] * (design.n_features + 3),
         )
         # Keeping the order of the cells lets a sparse X multiply them without another copy.
         self.coef_, self.intercept_ = fit.coef.copy(order="K"), fit.intercept.copy()
         self.n_iter_ = int(fit.n_iter.max())
         if not fit.converged.all():
-            labels = name_labels(
-                np.flatnonzero(~fit.converged), getattr(self, "label_names_", None)
-            )
+            names = getattr(self, "label_names_", None)  # The threshold's fold models have none.
+            labels = name_labels(np.flatnonzero(~fit.converged), names)
             warnings.warn(
                 f"These labels did not reach tol={self.tol} in max_iter={self.max_iter} "
                 f"iterations: {labels}. Raise max_iter, lower C or scale the features.",

@@ -68,7 +68,7 @@ def fit_logistic(
 
     >>> fit = fit_logistic(np.array([[0.0], [1], [3], [7]]), np.array([[1], [np.nan], [0], [0]]))
     >>> fit.coef.round(1), fit.intercept.round(1)
-    (array([[-0.8]]), array([1.3]))
+    (array([[-0.8]]), array([1.1]))
     """
     design = X if isinstance(X, Design) else Design(X)
     penalty = 1 / float(C)

@@ -14,6 +14,12 @@ class Batch:
     `signs` is +1 for a positive, -1 for a negative and 0 for an unknown cell.
     """
 
+    curvature: Array
+    total_curvature: Array
+    _margins: Array
+    _errors: Array
+    _spare: Array
+
     def __init__(self, design: Design, penalty: float, signs: Array, weights: Array) -> None:
         self.design, self.penalty, self.weights = design, penalty, weights
         self._X, self._transposed = design.products(weights.dtype)
@@ -39,8 +45,9 @@ class Batch:
         return product
 
     def advance(self, direction: Array, descent: Array, slack: float) -> Array:
-        """Move each column until at most `slack` of its rate of `descent` is left; return the step.
+        """Move each column until at most `slack` of its rate of `descent` is left.
 
+        `direction` is scaled in place to the step taken, and returned.
         Margins are linear in the step, so trials need no further product with the features.
         """
         change = self._X @ direction
@@ -68,9 +75,9 @@ class Batch:
             guess = np.where((low < guess) & (guess < high), guess, (low + high) / 2)
             size = np.where(searching & np.isfinite(guess), guess, size)
         self._margins, self._spare = self._spare, self._margins
-        step: Array = size * direction
-        self.weights += step
-        return step
+        direction *= size
+        self.weights += direction
+        return direction
 
     def keep(self, columns: Array) -> None:
         self.weights = self.weights.take(columns, axis=1)

@@ -17,11 +17,15 @@ from labelgap.algorithms.training import SharedWork
 _DENSE_SHARE = 0.25
 # Beyond this ratio of a feature's squared length to the penalty, rounding hides small eigenvalues.
 _SPECTRAL_RANGE = 1e10
+_FOLD = 32
 
 
 @dataclass(frozen=True)
 class Preconditioner:
-    """A model of each label's Hessian: diagonal in `basis`, once the features lose their `means`."""
+    """A model of each label's Hessian: diagonal in `basis`, once the features lose their means.
+
+    `means` has a column per label, or one for them all.
+    """
 
     means: Array
     diagonal: Array
@@ -30,7 +34,8 @@ class Preconditioner:
 
     def centred(self, gradient: Array) -> Array:
         """Return the coefficients' gradient, if the intercept follows them to stay optimal."""
-        centred: Array = self.means * gradient[-1]
+        means, last = self.means, gradient[-1:]
+        centred: Array = np.dot(means, last) if means.shape[1] == 1 else means * last
         return np.subtract(gradient[:-1], centred, centred)
 
     def solve(self, gradient: Array) -> Array:
@@ -59,14 +64,16 @@ class Design(SharedWork):
 
     def __init__(self, X: Matrix) -> None:
         super().__init__()
-        self.n_rows, self.n_features = X.shape
+        self.n_rows: int = X.shape[0]
+        self.n_features: int = X.shape[1]
+        self._matrix: Matrix
         n_filled = X.nnz if sparse.issparse(X) else np.count_nonzero(X != 0)
         self._is_sparse = n_filled < _DENSE_SHARE * self.n_rows * self.n_features
         with np.errstate(over="ignore", invalid="ignore"):
             centre = _centre_sparse if self._is_sparse else _centre_dense
             self._matrix, self._kept, self._shift = centre(X)
             self._means, self._squared_lengths = _column_moments(self._matrix)
-        self.n_weights = len(self._kept) + 1
+        self.n_weights: int = len(self._kept) + 1
         self.rows_per_weight: float = self._matrix.size / self.n_weights
         self.largest_squared_length = float(self._squared_lengths.max(initial=0))
         self.mean_squared_row_length = float(self._squared_lengths.sum()) / self.n_rows
@@ -136,7 +143,16 @@ class Design(SharedWork):
 
 
 def column_dots(left: Array, right: Array) -> Array:
-    return np.asarray(np.einsum("ij,ij->j", left, right))
+    """Return each column's dot product. A single column of `left` meets all of `right`."""
+    if left.shape[1] == 1:
+        return np.asarray(left[:, 0] @ right)
+    n_rows, n_columns = right.shape
+    if n_rows < 64 * _FOLD or n_columns > _FOLD * 2:
+        return np.asarray(np.einsum("ij,ij->j", left, right))
+    # NumPy pays for each short row, so runs of rows are laid side by side.
+    end, folded = n_rows - n_rows % _FOLD, (-1, _FOLD * n_columns)
+    sums = np.einsum("ij,ij->j", left[:end].reshape(folded), right[:end].reshape(folded))
+    return np.asarray(sums.reshape(_FOLD, -1).sum(axis=0) + column_dots(left[end:], right[end:]))
 
 
 def _column_moments(matrix: Matrix) -> tuple[Array, Array]:

@@ -15,6 +15,8 @@ from labelgap.algorithms.solvers.logistic_design import Preconditioner, column_d
 _TRUSTED_SHARE = 1e-2
 # Labels that are still unfinished after this many steps repay a model of their own curvature.
 _WEIGHTED_MODEL_STEP = 5
+# With this many values a feature, a remembered pair or a finer model costs little beside a product.
+_ROWS_PER_PAIR = 15
 # Eigenvectors that cost this few iterations nearly always repay it.
 _CHEAP_SPECTRUM = 8
 _AFFORDABLE_SPECTRUM = 2000
@@ -43,8 +45,7 @@ class QuasiNewton:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
         self._weighted_model: Preconditioner | None = None
-        # A remembered pair should cost little beside a product with the features.
-        self._memory = int(np.clip(batch.design.rows_per_weight / 15, 2, 8))
+        self._memory = int(np.clip(batch.design.rows_per_weight / _ROWS_PER_PAIR, 2, 8))
         self._spectrum_cost = batch.design.spectrum_cost(batch.weights.shape[1])
         self._pairs: list[_Pair] = []
         self._last: list[Array] = []
@@ -55,7 +56,7 @@ class QuasiNewton:
         downhill = batch.downhill()
         if self._last:
             step, previous = self._last
-            change = previous - downhill
+            change = np.subtract(previous, downhill, previous)
             pair = _Pair(step, change, ratio(np.ones_like(target), column_dots(step, change)))
             self._pairs = [*self._pairs, pair][-self._memory :]
         model = self._model()
@@ -81,7 +82,7 @@ class QuasiNewton:
         # Dearer eigenvectors are computed once doing without them has cost as much.
         if self._spectrum_cost <= max(_CHEAP_SPECTRUM, self._n_steps):
             return design.preconditioner(batch.penalty, batch.total_curvature, spectral=True)
-        if self._n_steps == _WEIGHTED_MODEL_STEP:
+        if self._n_steps == _WEIGHTED_MODEL_STEP and design.rows_per_weight >= _ROWS_PER_PAIR:
             self._weighted_model = design.weighted_preconditioner(
                 batch.penalty, batch.curvature, batch.total_curvature, spectral=False
             )
@@ -90,10 +91,11 @@ class QuasiNewton:
         )
 
     def _two_loops(self, downhill: Array, model: Preconditioner) -> Array:
-        rest, shares = downhill.copy(), []
+        rest, shares = downhill, []
         for step, change, inverse in reversed(self._pairs):
             shares.append(inverse * column_dots(step, rest))
-            rest -= shares[-1] * change
+            part = shares[-1] * change
+            rest = np.subtract(rest, part, part)
         direction = model.solve(rest)
         for step, change, inverse in self._pairs:
             direction += (shares.pop() - inverse * column_dots(change, direction)) * step
