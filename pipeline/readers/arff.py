@@ -1,0 +1,50 @@
+"""ARFF files, dense or sparse, as Weka defines them."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from labelgap.pipeline.readers.arff_header import read_header
+from labelgap.pipeline.readers.arff_labels import find_labels
+from labelgap.pipeline.readers.arff_layout import locate_values
+from labelgap.pipeline.readers.arff_syntax import simplify
+from labelgap.pipeline.readers.arff_values import CellDecoder
+from labelgap.pipeline.readers.files import read_text
+from labelgap.pipeline.readers.limits import check_cells
+from labelgap.pipeline.readers.table import Part, Table, stack_rows
+
+# The work space is many times the text's size, so small blocks keep it in the processor's cache.
+_BLOCK_CHARACTERS = 2**18
+
+
+def read_arff(path: Path) -> Table:
+    text = read_text(path)
+    header = read_header(text, path)
+    decoder = CellDecoder(header.columns, path)
+    blocks, lines, n_cells = [], [], 0
+    for first_line, rows in _blocks_of_lines(text, header.end):
+        rows = simplify(rows, path, first_line)
+        layout = locate_values(rows, len(header.columns), path, first_line)
+        n_cells += len(layout.words)
+        check_cells(path, n_cells)
+        blocks.append(decoder.decode(layout))
+        lines.append(layout.lines)
+    names = [column.name for column in header.columns]
+    return Table(
+        decoder.columns(),
+        stack_rows(blocks),
+        (Part(path, np.concatenate(lines)),),
+        partial(find_labels, path, header.relation, names),
+    )
+
+
+def _blocks_of_lines(text: str, start: int) -> Iterator[tuple[int, str]]:
+    """Yield at least one block, each with the number of its first line."""
+    line = 1 + text.count("\n", 0, start)
+    while end := text.find("\n", start + _BLOCK_CHARACTERS) + 1:
+        yield line, text[start:end]
+        line += text.count("\n", start, end)
+        start = end
+    yield line, text[start:]

@@ -1,0 +1,77 @@
+"""The declarations above an ARFF file's @data line."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from labelgap.pipeline.errors import InputError
+from labelgap.pipeline.readers.arff_syntax import QUOTED, from_word, split_words, unquoted
+from labelgap.pipeline.readers.limits import check_columns
+from labelgap.pipeline.readers.table import Column, Kind
+
+# Published files have quote marks inside bare names, and their XML spells them the same way.
+_BARE_NAME = r"""(?!['"])[^\x00-\x20,{}%]+"""
+_LINE = re.compile(rf"(?:[ \t]*(?i:@attribute)[ \t]+({QUOTED}|{_BARE_NAME}))?(.*)\n?")
+_KINDS: dict[str, Kind] = {
+    "numeric": "numeric",
+    "real": "numeric",
+    "integer": "numeric",
+    "string": "string",
+    "date": "date",
+}
+
+
+class Header(NamedTuple):
+    relation: str
+    columns: list[Column]
+    end: int
+    """The offset in the text at which the rows start."""
+
+
+def read_header(text: str, path: Path) -> Header:
+    relation = ""
+    columns: list[Column] = []
+    # Thousands of attributes often share one type, which is then parsed once.
+    types: dict[str, tuple[Kind, tuple[str, ...]]] = {}
+    for line, match in enumerate(_LINE.finditer(text), start=1):
+        name, rest = match.groups()
+        if name:
+            if rest not in types:
+                place = f"{path}, line {line}, attribute {unquoted(name)!r}"
+                types[rest] = _parse_type(split_words(rest, path, line), place)
+            columns.append(Column(unquoted(name), *types[rest]))
+            continue
+        words = split_words(rest, path, line)
+        if not words:
+            continue
+        keyword = words[0].lower()
+        if keyword == "@relation":
+            relation = " ".join(map(from_word, words[1:]))
+        elif keyword == "@data" and columns:
+            check_columns(path, len(columns))
+            # Weka lets the first row follow on the same line.
+            return Header(relation, columns, match.start() + rest.index(words[0]) + len(keyword))
+        else:
+            expected = "@attribute NAME TYPE" + (" or @data" if columns else "")
+            raise InputError(f"{path}, line {line}: expected {expected}, not {rest[:40]!r}.")
+    raise InputError(f"{path} ends before its @data line. Is the file cut short?")
+
+
+def _parse_type(words: list[str], place: str) -> tuple[Kind, tuple[str, ...]]:
+    if not words:
+        raise InputError(f"{place}: the type is missing.")
+    if words[0].lower() in _KINDS:
+        return _KINDS[words[0].lower()], ()
+    if words[0] != "{":
+        raise InputError(
+            f"{place}: the type {from_word(words[0])!r} cannot be read. Use numeric, string, date "
+            "or {a,list,of,values}, and put quotes around a name with spaces."
+        )
+    inner = words[1:-1]
+    if words[-1] != "}" or "{" in inner or "}" in inner:
+        raise InputError(f"{place}: the list of values must end its line with one closing brace.")
+    if len(set(inner)) < len(inner):
+        raise InputError(f"{place}: the list of values names one of them twice.")
+    if not inner:
+        raise InputError(f"{place}: the list of values is empty.")
+    return "nominal", tuple(map(from_word, inner))

@@ -1,0 +1,145 @@
+"""Turn a table's feature columns into a matrix of numbers."""
+
+import re
+import warnings
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from labelgap.algorithms.arrays import Array, Matrix
+from labelgap.algorithms.labels import name_labels
+from labelgap.pipeline.errors import InputError
+from labelgap.pipeline.readers.limits import check_cells, check_columns
+from labelgap.pipeline.readers.table import Column, Table
+from labelgap.pipeline.readers.words import as_number, meaning
+
+# An identifier has at least this many values, and nearly one for each row.
+_IDENTIFIER_VALUES = 10
+_IDENTIFIER_SHARE = 0.9
+# Numbers dressed for display, such as $1,200 or 15 %.
+_FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£]?\s?[-+−]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?[%$€£)]?")
+
+
+class Features(NamedTuple):
+    X: Matrix
+    names: list[str]
+    nominal: tuple[tuple[int, ...], ...]
+
+
+def encode_features(table: Table, candidates: list[int]) -> Features:
+    """Keep numbers, and give each nominal column one 0/1 column, or one for each value."""
+    sources = _usable(table, candidates)
+    names: list[str] = []
+    nominal = []
+    # Output column j is 1 where table column origin[j] has the code marked[j]; -1 copies a number.
+    origin: list[int] = []
+    marked: list[int] = []
+    for index in sources:
+        column, start = table.columns[index], len(names)
+        for code, suffix in _indicators(column.values) if column.values else ((-1, ""),):
+            names.append(column.name + suffix)
+            origin.append(index)
+            marked.append(code)
+        if column.values:
+            nominal.append(tuple(range(start, len(names))))
+    check_columns(table.source, len(names))
+    encode = _encode_sparse if sparse.issparse(table.cells) else _encode_dense
+    X = encode(table, origin, np.array(marked))
+    if np.isinf(X.data if sparse.issparse(X) else X).any():
+        rows, columns = (abs(X) == np.inf).nonzero()
+        cause = "is not a finite number. Correct it, or mark it as unknown."
+        raise table.fault(rows[0], origin[columns[0]], cause)
+    return Features(X, names, tuple(nominal))
+
+
+@lru_cache(maxsize=64)
+def _indicators(values: tuple[str, ...]) -> tuple[tuple[int, str], ...]:
+    """Return, for each output column, the code that makes it 1 and the end of its name."""
+    meanings = [meaning(value) for value in values]
+    if meanings in ([0, 1], [1, 0], [1]):
+        return ((meanings.index(1), ""),)
+    if meanings == [0]:
+        return ((len(values), ""),)
+    codes = list(range(len(values)))
+    if len(values) == 2:
+        first, second = map(as_number, values)
+        codes = [int(first is None or second is None or second > first)]
+    return tuple((code, f"={values[code]}") for code in codes)
+
+
+def _indicate(cells: Array, marked: Array) -> Array:
+    """Overwrite nominal codes with 1 where they are the marked ones, and 0 elsewhere."""
+    np.copyto(cells, cells == marked, where=(marked >= 0) & ~np.isnan(cells))
+    return cells
+
+
+def _encode_dense(table: Table, origin: list[int], marked: Array) -> Matrix:
+    cells = table.block(origin)
+    return _indicate(cells, marked) if (marked >= 0).any() else cells
+
+
+def _encode_sparse(table: Table, origin: list[int], marked: Array) -> Matrix:
+    # An omitted cell has code 0, so the columns that mark that code must be filled in.
+    filled = np.flatnonzero(marked == 0)
+    stored = np.bincount(table.cells.indices, minlength=len(table.columns))[origin].sum()
+    check_cells(table.source, stored + len(filled) * table.cells.shape[0])
+    X = table.select(origin)
+    _indicate(X.data, marked[X.indices])
+    if len(filled):
+        X.data[marked[X.indices] == 0] = 0
+        block = _indicate(table.block([origin[j] for j in filled]), marked[filled])
+        rows, columns = block.nonzero()
+        X += sparse.csr_matrix((block[rows, columns], (rows, filled[columns])), shape=X.shape)
+    X.eliminate_zeros()
+    X.sum_duplicates()
+    return X
+
+
+def _usable(table: Table, candidates: list[int]) -> list[int]:
+    usable: list[int] = []
+    left_out: list[int] = []
+    for index in candidates:
+        column = table.columns[index]
+        if column.kind == "text":
+            _check_not_numbers(table, index)
+        unusable = column.kind in ("string", "date") or _is_identifier(table, index, column)
+        (left_out if unusable else usable).append(index)
+    if not usable:
+        raise InputError(
+            f"{table.source} has no column of numbers or categories left to use as a feature."
+        )
+    if left_out:
+        warnings.warn(
+            f"{table.source}: identifiers, free text and dates are not used as features: "
+            f"{name_labels(left_out, table.names)}.",
+            stacklevel=1,
+        )
+    return usable
+
+
+def _is_identifier(table: Table, index: int, column: Column) -> bool:
+    if len(column.values) < _IDENTIFIER_VALUES:
+        return False
+    codes = table.block([index])
+    known = codes[~np.isnan(codes)]
+    return len(np.unique(known)) >= max(_IDENTIFIER_VALUES, _IDENTIFIER_SHARE * len(known))
+
+
+def _check_not_numbers(table: Table, index: int) -> None:
+    """A typing slip in a column of numbers must not turn it into categories."""
+    values = table.columns[index].values
+    codes = table.block([index]).ravel()
+    rows = np.flatnonzero(~np.isnan(codes))
+    codes = codes[rows].astype(np.intp)
+    plain = np.array([as_number(value) is not None for value in values])[codes]
+    formatted = np.array([bool(_FORMATTED_NUMBER.fullmatch(value)) for value in values])[codes]
+    if formatted.mean() >= 0.5 and not plain.all():
+        culprits = ~plain if (plain | formatted).all() else ~(plain | formatted)
+        raise table.fault(
+            rows[culprits.argmax()],
+            index,
+            "is not a plain number, in a column of numbers. Write it like 1234.5, with no unit "
+            "or thousands separator, or empty the cell, or `ignore` the column.",
+        )
