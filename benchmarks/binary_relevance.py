@@ -1,4 +1,7 @@
-"""BinaryRelevance beside one-model-a-label loops, with 40% of the training cells hidden."""
+"""BinaryRelevance beside one-model-a-label loops, with 40% of the training cells hidden.
+
+liblinear and napkinXC also penalise the intercept, so their average precision differs a little.
+"""
 
 import warnings
 from collections.abc import Callable, Iterator

@@ -71,7 +71,7 @@ def fit_logistic(
     (array([[-0.8]]), array([1.1]))
     """
     design = X if isinstance(X, Design) else Design(X)
-    penalty = 1 / float(C)
+    penalty = 1 / max(float(C), 1e-300)  # The reciprocal of a subnormal number overflows.
     descent = _Descent(design, Y, penalty)
     solvable = ~descent.converged
     if _suits_float32(design, penalty):

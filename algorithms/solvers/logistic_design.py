@@ -17,7 +17,7 @@ from labelgap.algorithms.training import SharedWork
 _DENSE_SHARE = 0.25
 # Beyond this ratio of a feature's squared length to the penalty, rounding hides small eigenvalues.
 _SPECTRAL_RANGE = 1e10
-_FOLD = 32
+_ROW_RUN = 32
 
 
 @dataclass(frozen=True)
@@ -147,12 +147,12 @@ def column_dots(left: Array, right: Array) -> Array:
     if left.shape[1] == 1:
         return np.asarray(left[:, 0] @ right)
     n_rows, n_columns = right.shape
-    if n_rows < 64 * _FOLD or n_columns > _FOLD * 2:
+    if n_rows < 64 * _ROW_RUN or n_columns > _ROW_RUN * 2:
         return np.asarray(np.einsum("ij,ij->j", left, right))
     # NumPy pays for each short row, so runs of rows are laid side by side.
-    end, folded = n_rows - n_rows % _FOLD, (-1, _FOLD * n_columns)
+    end, folded = n_rows - n_rows % _ROW_RUN, (-1, _ROW_RUN * n_columns)
     sums = np.einsum("ij,ij->j", left[:end].reshape(folded), right[:end].reshape(folded))
-    return np.asarray(sums.reshape(_FOLD, -1).sum(axis=0) + column_dots(left[end:], right[end:]))
+    return np.asarray(sums.reshape(_ROW_RUN, -1).sum(axis=0) + column_dots(left[end:], right[end:]))
 
 
 def _column_moments(matrix: Matrix) -> tuple[Array, Array]:
