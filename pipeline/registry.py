@@ -5,6 +5,7 @@ import os
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib import resources
 from pathlib import Path
 
@@ -62,6 +63,12 @@ def data_home() -> Path:
 
 
 def registered_datasets() -> dict[str, Entry]:
+    """Return the registered datasets by name."""
+    return dict(_read_registry())
+
+
+@cache
+def _read_registry() -> dict[str, Entry]:
     text = (resources.files("labelgap.data") / "datasets.toml").read_text(encoding="utf-8")
     return {
         name: Entry(name, **fields | {"files": [RemoteFile(**file) for file in fields["files"]]})

@@ -24,9 +24,10 @@ def read_arff(path: Path) -> Table:
     header = read_header(text, path)
     decoder = CellDecoder(header.columns, path)
     blocks, lines, n_cells = [], [], 0
-    for first_line, rows in _blocks_of_lines(text, header.end):
-        rows = simplify(rows, path, first_line)
-        layout = locate_values(rows, len(header.columns), path, first_line)
+    line = 1 + text.count("\n", 0, header.end)
+    for rows in _blocks_of_lines(text, header.end):
+        layout = locate_values(simplify(rows, path, line), len(header.columns), path, line)
+        line = layout.last_line
         n_cells += len(layout.words)
         check_cells(path, n_cells)
         blocks.append(decoder.decode(layout))
@@ -40,11 +41,8 @@ def read_arff(path: Path) -> Table:
     )
 
 
-def _blocks_of_lines(text: str, start: int) -> Iterator[tuple[int, str]]:
-    """Yield at least one block, each with the number of its first line."""
-    line = 1 + text.count("\n", 0, start)
+def _blocks_of_lines(text: str, start: int) -> Iterator[str]:
     while end := text.find("\n", start + _BLOCK_CHARACTERS) + 1:
-        yield line, text[start:end]
-        line += text.count("\n", start, end)
+        yield text[start:end]
         start = end
-    yield line, text[start:]
+    yield text[start:]

@@ -1,6 +1,7 @@
 """Which attributes of an ARFF file are labels: Mulan's XML file or MEKA's -C option says."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def _is_related(xml: Path, arff: Path) -> bool:
     return all(ours == theirs for ours, theirs in zip(words, _title(arff), strict=False))
 
 
-def _agreed(candidates: dict[Path, DeclaredLabels | None], path: Path) -> DeclaredLabels | None:
+def _agreed(candidates: Mapping[Path, DeclaredLabels | None], path: Path) -> DeclaredLabels | None:
     found = {file: declared for file, declared in candidates.items() if declared}
     if len({frozenset(declared.names) for declared in found.values()}) > 1:
         raise InputError(

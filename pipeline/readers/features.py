@@ -37,12 +37,12 @@ def encode_features(table: Table, candidates: list[int]) -> Features:
     origin: list[int] = []
     marked: list[int] = []
     for index in sources:
-        column, start = table.columns[index], len(names)
-        for code, suffix in _indicators(column.values) if column.values else ((-1, ""),):
-            names.append(column.name + suffix)
+        (name, _, values), start = table.columns[index], len(names)
+        for code, suffix in _indicators(values) if values else ((-1, ""),):
+            names.append(name + suffix)
             origin.append(index)
             marked.append(code)
-        if column.values:
+        if values:
             nominal.append(tuple(range(start, len(names))))
     check_columns(table.source, len(names))
     encode = _encode_sparse if sparse.issparse(table.cells) else _encode_dense

@@ -15,6 +15,7 @@ from labelgap.algorithms.labels import from_signed
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.files import read_bytes
 from labelgap.pipeline.readers.limits import check_cells, check_columns
+from labelgap.pipeline.readers.matlab_tags import check_tags
 from labelgap.pipeline.readers.table import Column, DeclaredLabels, Part, Table, stack_rows
 
 # The variables of each layout, in lower case: features then labels, training part first.
@@ -26,7 +27,7 @@ _LAYOUTS = (
     ("features", "labels"),
     ("x", "y"),
 )
-_HDF5_VERSION = 2
+_VERSION_5, _VERSION_7_3 = 1, 2
 _NUMBER_CLASSES = ("double", "single", "int", "uint", "logical", "sparse")
 
 
@@ -58,15 +59,19 @@ def read_matlab(path: Path) -> Table:
 
 
 def _load(path: Path) -> dict[str, Matrix]:
-    stream = io.BytesIO(read_bytes(path))
+    content = read_bytes(path)
+    stream = io.BytesIO(content)
     try:
-        if matlab.matfile_version(stream)[0] == _HDF5_VERSION:
+        version = matlab.matfile_version(stream)[0]
+        if version == _VERSION_5:
+            check_tags(content, path)
+        if version == _VERSION_7_3:
             raise InputError(
                 f"{path} is a MATLAB v7.3 file, which cannot be read. Save it again with -v7."
             )
         names = _choose_variables(matlab.whosmat(stream), path)
-        content = matlab.loadmat(stream, variable_names=names)
-        return {name: _as_floats(content[name], name, path) for name in names}
+        variables = matlab.loadmat(stream, variable_names=names)
+        return {name: _as_floats(variables[name], name, path) for name in names}
     except InputError:
         raise
     except Exception as error:  # SciPy reports damage through a dozen unrelated exception types.
@@ -75,12 +80,12 @@ def _load(path: Path) -> dict[str, Matrix]:
 
 def _choose_variables(listing: list[tuple[str, tuple[int, ...], str]], path: Path) -> list[str]:
     """Find a known layout, and check its variables' sizes before any is unpacked."""
-    found = {name.lower(): (name, shape, kind) for name, shape, kind in listing}
+    found = {name.lower(): (name, shape, kind) for name, shape, kind in reversed(listing)}
     layout = next((layout for layout in _LAYOUTS if found.keys() >= set(layout)), None)
     if layout is None:
         raise InputError(
             f"{path} must hold the variables data and target, or train_data, train_target, "
-            f"test_data and test_target, but it has: {', '.join(found) or 'none'}."
+            f"test_data and test_target, but it has: {', '.join(sorted(found)) or 'none'}."
         )
     for name, shape, kind in map(found.__getitem__, layout):
         if not kind.startswith(_NUMBER_CLASSES) or len(shape) != 2 or 0 in shape:
@@ -96,7 +101,10 @@ def _as_floats(matrix: Any, name: str, path: Path) -> Matrix:
         raise InputError(f"{path}: {name} holds complex numbers.")
     if sparse.issparse(matrix):
         matrix = sparse.csc_matrix(matrix)
+        # SciPy's own check passes over the column pointers of a matrix with no entries.
         matrix.check_format()
+        if (np.diff(matrix.indptr) < 0).any():
+            raise ValueError("a sparse matrix has invalid column pointers")
     return matrix.astype(np.float64, copy=False)
 
 
