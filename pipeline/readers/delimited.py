@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -20,19 +21,15 @@ from labelgap.pipeline.readers.table import Part, Table
 from labelgap.pipeline.readers.words import as_number
 
 _SAMPLE_LINES = 30
+_SAMPLE_CHARACTERS = 50_000
 _BLOCK_CELLS = 500_000
 
 
 def read_delimited(path: Path) -> Table:
-    text = read_text(path)
-    sample = "".join(islice(filter(str.strip, io.StringIO(text)), _SAMPLE_LINES))
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
-    if dialect is None or not dialect.delimiter:
-        raise InputError(
-            f"{path}: cannot tell what separates the columns. Use commas, semicolons or tabs, "
-            "and the same number in every row."
-        )
-    rows = _rows(text, dialect.delimiter, path)
+    # An accent can be stored in two ways, and names must match what the user types.
+    text = unicodedata.normalize("NFC", read_text(path))
+    delimiter = _delimiter(text, path)
+    rows = _rows(text, delimiter, path)
     names = _header(rows, path)
     blocks: list[Any] = []
     lines: list[int] = []
@@ -50,7 +47,19 @@ def read_delimited(path: Path) -> Table:
         blocks.append(pc.utf8_trim_whitespace(pa.array(cells, pa.large_string())))
     words = pa.chunked_array(blocks, pa.large_string()).combine_chunks()
     columns = [words.take(np.arange(j, len(words), len(names))) for j in range(len(names))]
-    return sheet_table(names, columns, Part(path, np.array(lines)), dialect.delimiter == ";")
+    return sheet_table(names, columns, Part(path, np.array(lines)), delimiter == ";")
+
+
+def _delimiter(text: str, path: Path) -> str:
+    lines = filter(str.strip, io.StringIO(text[:_SAMPLE_CHARACTERS]))
+    sample = "".join(islice(lines, _SAMPLE_LINES))
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
+    if dialect is None or not dialect.delimiter:
+        raise InputError(
+            f"{path}: cannot tell what separates the columns. Use commas, semicolons or tabs, "
+            "and the same number in every row."
+        )
+    return str(dialect.delimiter)
 
 
 def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:

@@ -81,6 +81,10 @@ def read_text(path: Path) -> str:
     if encoding is None:
         raise InputError(f"{path} is not a text file. If it is compressed, its name must say so.")
     try:
-        return io.TextIOWrapper(io.BytesIO(content), encoding).read()
+        text = io.TextIOWrapper(io.BytesIO(content), encoding).read()
     except UnicodeError as error:
         raise InputError(f"{path} is not valid text ({error}). Save it as UTF-8.") from error
+    if "\0" in text:
+        line = 1 + text.count("\n", 0, text.index("\0"))
+        raise InputError(f"{path}, line {line}: text cannot hold a NUL byte. Is the file damaged?")
+    return text
