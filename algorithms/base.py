@@ -164,7 +164,7 @@ class Learner(BaseEstimator, ABC):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        vars(self).pop("threshold_", None)  # A refit that fails must not look fitted.
+        self.__dict__.pop("threshold_", None)  # A refit that fails must not look fitted.
         features, labels = self._check_features(X, reset=True), check_labels(Y)
         if features.shape[0] != len(labels):
             raise ValueError(f"X has {features.shape[0]} rows, but Y has {len(labels)}.")

@@ -16,7 +16,7 @@ from labelgap.algorithms.solvers.neighbors import nearest_neighbors
 VOTES = ("majority", "union", "intersection")
 
 
-class MLSMOTE(BaseEstimator):  # type: ignore[misc]
+class MLSMOTE(BaseEstimator):
     """Add a synthetic row for each known positive of each rare label. Use on training rows only.
 
     Charte, Rivera, del Jesus and Herrera, Knowledge-Based Systems, 2015. A label is rare if its

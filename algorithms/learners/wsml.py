@@ -15,7 +15,7 @@ from labelgap.algorithms.solvers.wsml.problem import Penalties, Point, Problem
 from labelgap.algorithms.thresholds import Threshold
 from labelgap.algorithms.training import TrainingSet
 
-_DEFAULT_MAX_ITER = {"fast": 1_000, "apg": 50_000}
+_DEFAULT_MAX_ITER = {"fast": 300, "apg": 20_000}
 _SINGLE_PRECISION_TOL = 1e-3
 
 
@@ -60,7 +60,7 @@ class WSML(Learner):
         Stop once neither W nor C can lower the objective by more than `tol**2` of its value. The
         error of the fit is then of the order of `tol`.
     max_iter : int or None, default=None
-        None means 1,000 rounds of "fast" or 50,000 steps of "apg".
+        None means 300 rounds of "fast" or 20,000 steps of "apg".
     threshold : float, str or None, default=None
         How `predict` turns scores into 0 and 1; see `labelgap.algorithms.thresholds`.
     unknown : {"ignore", "negative"}, default="ignore"

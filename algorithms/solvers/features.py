@@ -34,7 +34,9 @@ class Features:
             X = X[:, self.columns]
         self.n_rows, self.n_columns = X.shape
         self.centre, self.dtype = centre, dtype
-        self.means = np.ones(self.n_rows) @ X / self.n_rows if centre else np.zeros(self.n_columns)
+        self.means: Array = (
+            np.ones(self.n_rows) @ X / self.n_rows if centre else np.zeros(self.n_columns)
+        )
         if sparse.issparse(X):
             X = sparse.csr_array(X)
             stored_squares = X.power(2).sum(axis=0)

@@ -37,14 +37,18 @@ def descend_W(
     slows them at most and never shifts the answer.
     """
     p, (dual, level) = problem.penalties, state
-    sigma = _admm_penalty(problem, level)
+    sigma, coupling = _admm_penalty(problem, level), problem.coupling(point.C)
+    # A small penalty under a strong coupling would be damped to a standstill.
+    while level < 0 and sigma.min() + p.ridge < coupling.diagonal().max():
+        level += 1
+        sigma = _admm_penalty(problem, level)
     inverse = problem.shared(
         "inverse",
         level,
         lambda: problem.curvature.inverse(sigma + p.ridge),
         problem.curvature.n_bytes,
     )
-    damping = _damping(problem.coupling(point.C), float(sigma.min()) + p.ridge)
+    damping = _damping(coupling, float(sigma.min()) + p.ridge)
     # As C moves on anyway, a gain beyond a thousandfold would be wasted.
     target = max(allowed, point.gap_W / 1000)
     W = point.W
@@ -71,7 +75,7 @@ def descend_W(
 
 def _admm_penalty(problem: Problem, level: int) -> Array:
     """One value a feature, in step with its curvature, so that features' units do not matter."""
-    return 2 * 4.0**level * (problem.moments.feature_squares + problem.penalties.ridge)
+    return np.asarray(2 * 4.0**level * (problem.moments.feature_squares + problem.penalties.ridge))
 
 
 def _damping(coupling: Array, softest: float) -> Array | None:

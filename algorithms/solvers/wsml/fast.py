@@ -10,12 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from labelgap.algorithms.arrays import Array
+from labelgap.algorithms.solvers.proximal import momentum_weights
 from labelgap.algorithms.solvers.wsml.admm import AdmmState, descend_W, initial_state
 from labelgap.algorithms.solvers.wsml.problem import Point, Problem
 
 _FORECASTS = 2
 _C_STEPS_PER_CHECK = 4
-_MAX_C_CHECKS = 50
+_MAX_C_CHECKS = 500
 
 
 def solve_fast(problem: Problem, tol: float, max_iter: int) -> tuple[Point, int]:
@@ -80,16 +81,16 @@ def _descend_C(problem: Problem, W: Array, C: Array, allowed: float) -> Array:
     """Minimise over C >= 0 by accelerated projected gradient, with a step size for each row."""
     p, moments = problem.penalties, problem.moments
     pull = problem.pull_on_C(W)
-    lowest, highest = moments.label_spectrum
-    bounds = (1 + p.lambda2) * highest * moments.label_squares
+    bounds = (1 + p.lambda2) * moments.label_spectrum[1] * moments.label_squares
     steps = 1 / (bounds + p.correlation * (1 - np.eye(len(C))))
-    root = (highest / lowest) ** 0.5
-    momentum = (root - 1) / (root + 1)
-    ahead = C
+    ahead, momentum = C, momentum_weights()
     for _ in range(_MAX_C_CHECKS):
         if problem.gap_C(C, problem.gradient_C(C, pull)) <= allowed:
             break
         for _ in range(_C_STEPS_PER_CHECK):
-            before, C = C, np.maximum(ahead - steps * problem.gradient_C(ahead, pull), 0)
-            ahead = C + momentum * (C - before)
+            moved = np.maximum(ahead - steps * problem.gradient_C(ahead, pull), 0)
+            change = moved - C
+            if np.vdot((ahead - moved) / steps, change) > 0:
+                momentum = momentum_weights()
+            C, ahead = moved, moved + next(momentum) * change
     return C

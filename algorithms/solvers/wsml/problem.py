@@ -89,7 +89,7 @@ class Problem:
 
     @cached_property
     def label_curvature(self) -> Array:
-        return self.moments.centred_TT + self.penalties.lambda2 * self.moments.TT
+        return np.asarray(self.moments.centred_TT + self.penalties.lambda2 * self.moments.TT)
 
     def coupling(self, C: Array) -> Array:
         """Return 2 λ4 L1, the curvature that ties related labels' coefficients together."""

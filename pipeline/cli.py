@@ -1,0 +1,159 @@
+"""The `labelgap` command. Slow libraries load inside the commands, after the cheap checks."""
+
+import shlex
+import shutil
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labelgap.pipeline.errors import InputError
+
+app = typer.Typer(
+    help="Multi-label learning when many labels are unknown.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.command()
+def sweep(
+    spec: Annotated[str, typer.Argument(help="A TOML file, or the name of a built-in.")] = "demo",
+    out: Annotated[
+        Path | None, typer.Option(help="The output folder.  [default: results/NAME]")
+    ] = None,
+    address: Annotated[
+        str | None, typer.Option(help="Join this Ray cluster instead of starting a local one.")
+    ] = None,
+    cpus: Annotated[int | None, typer.Option(min=1, help="CPUs to use.  [default: all]")] = None,
+    tracking_uri: Annotated[
+        str | None, typer.Option(help="Log to this MLflow server instead of the output folder.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the spec and data, and print the plan's size.")
+    ] = False,
+) -> None:
+    """Compare methods over datasets, masks and grids. Running it again resumes."""
+    with _plain_errors():
+        from labelgap.pipeline.spec import load_spec
+
+        file = load_spec(spec)
+
+        from labelgap.pipeline import sweep_output, terminal
+        from labelgap.pipeline.folder import RESULTS, default_folder
+        from labelgap.pipeline.plan import make_plan
+        from labelgap.pipeline.runner import run_sweep
+        from labelgap.pipeline.ui import runs_link
+
+        plan = make_plan(file)
+        if dry_run:
+            sweep_output.print_plan(plan)
+            return
+        folder = out or default_folder(plan.spec.name)
+        try:
+            finished = run_sweep(
+                plan,
+                folder,
+                terminal.progress,
+                address=address,
+                cpus=cpus,
+                tracking_uri=tracking_uri,
+            )
+        except KeyboardInterrupt:
+            print(
+                f"Stopped. Finished fits are kept in {folder}; run again to resume.",
+                file=sys.stderr,
+            )
+            raise typer.Exit(130) from None
+
+    results = finished.results
+    sweep_output.print_results(plan, results)
+    print(f"{len(results):,} fits ({finished.n_computed:,} computed now): {folder / RESULTS}")
+    if finished.experiment_id is None:
+        print(
+            f"Logging to MLflow failed; run again to catch up. {finished.tracking_error}",
+            file=sys.stderr,
+        )
+    elif tracking_uri is None:
+        print(f"Open them in MLflow: {shlex.join([_own_command(), 'ui', str(folder)])}")
+    elif tracking_uri.startswith("http"):
+        link = runs_link(tracking_uri, finished.experiment_id, plan.spec.select_by)
+        print(f"Open them in MLflow: {link}")
+    sweep_output.print_problems(results)
+    if finished.tracking_error or results["error"].notna().any():
+        raise typer.Exit(1)
+
+
+@app.command()
+def ui(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(help="A sweep's output folder.  [default: the newest in results/]"),
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="[default: 5000, or else a free one]")
+    ] = None,
+) -> None:
+    """Open a sweep's runs in MLflow, until Ctrl-C."""
+    with _plain_errors():
+        from labelgap.pipeline.ui import find_folder, serve
+
+        folder = find_folder(folder)
+        print(f"Starting MLflow on {folder}. Press Ctrl-C to stop it.", file=sys.stderr)
+        try:
+            with serve(folder, port) as (link, server):
+                print(link, flush=True)
+                raise typer.Exit(server.wait())
+        except KeyboardInterrupt:
+            return
+
+
+@app.command()
+def datasets() -> None:
+    """List the datasets that are known by name."""
+    from labelgap.pipeline.registry import data_home, registered_datasets
+    from labelgap.pipeline.terminal import print_table
+
+    rows = [
+        [
+            name,
+            *(f"{size:,}" for size in (entry.rows, entry.features, entry.labels)),
+            "yes" if entry.is_downloaded() else "no",
+            f"{entry.credit}. Licence: {entry.licence}",
+        ]
+        for name, entry in registered_datasets().items()
+    ]
+    print_table(
+        f"Datasets are downloaded on first use into {data_home()} (set by LABELGAP_DATA).",
+        ["name", "rows", "features", "labels", "on disk", "made by"],
+        [rows],
+        (1, 2, 3),
+    )
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Turn a user's mistake into one message, and SIGTERM into the same clean stop as Ctrl-C."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise typer.Exit(2) from None
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _own_command() -> str:
+    """Return a way to call this installation that also works when it is not on the PATH."""
+    script = shutil.which("labelgap", path=Path(sys.executable).parent)
+    if script is None or script == shutil.which("labelgap"):
+        return "labelgap"
+    path = Path(script)
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,0 +1,163 @@
+"""Fit and score a job's grid points. Plain functions, so they also run without Ray.
+
+A learner only ever receives `_Training`, which is built from the training rows and their masked
+labels. The true labels meet it again in the scores of the test stage, and nowhere else.
+"""
+
+import time
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
+
+from labelgap.algorithms import metrics
+from labelgap.algorithms.arrays import Array, Matrix
+from labelgap.algorithms.base import EmptyLabelWarning
+from labelgap.algorithms.masking import hide_labels
+from labelgap.algorithms.preprocessing import Preprocessor
+from labelgap.algorithms.resampling import MLSMOTE
+from labelgap.algorithms.splits import MultilabelKFold
+from labelgap.pipeline.dataset import Dataset
+from labelgap.pipeline.jobs import Job, Outcome, Protocol
+
+RECOVERY_METRICS = ("recovery_auprc", "recovery_f1")
+
+
+class _Training(NamedTuple):
+    X: Matrix
+    Y: Array
+    hierarchy: list[tuple[int, int]] | None
+
+
+class _Recovery(NamedTuple):
+    X: Matrix
+    Y_given: Array
+    Y_true: Array
+    cells: Array
+
+
+class _Scoring(NamedTuple):
+    X: Matrix
+    Y: Array
+    recovery: _Recovery | None
+
+
+def split_rows(data: Dataset, protocol: Protocol, seed: int) -> tuple[Array, Array]:
+    """Return the training and the test rows. No label or feature has a say in them."""
+    rows = np.arange(len(data.Y))
+    if protocol.split == "standard":
+        return rows[: data.n_train], rows[data.n_train :]
+    splitter = ShuffleSplit if data.groups is None else GroupShuffleSplit
+    shuffled = splitter(1, test_size=protocol.test_size, random_state=seed)
+    train, test = next(shuffled.split(rows, groups=data.groups))
+    return np.sort(train), np.sort(test)
+
+
+def evaluate(data: Dataset, job: Job) -> list[Outcome]:
+    """Return an outcome for each of the job's points. A fit that raises does not stop the rest."""
+    try:
+        training, scoring = _prepare(data, job)
+    except Exception as error:
+        return [_failure(error)] * len(job.points)
+
+    outcomes: list[Outcome] = []
+    models = _fit_together(job, job.points, training)
+    for index, point in enumerate(job.points):
+        outcome = _fit_and_score(models, scoring, job.protocol.k)
+        if outcome.error and len(job.points) > 1:
+            # The error has ended the shared fit, and may be the fault of another point in it.
+            outcome = _fit_and_score(_fit_together(job, [point], training), scoring, job.protocol.k)
+            models = _fit_together(job, job.points[index + 1 :], training)
+        outcomes.append(outcome)
+    return outcomes
+
+
+def _prepare(data: Dataset, job: Job) -> tuple[_Training, _Scoring]:
+    protocol, trial = job.protocol, job.trial
+    train, test = split_rows(data, protocol, trial.split_seed)
+    masked = hide_labels(data.Y[train], trial.missing, protocol.pattern, trial.mask_seed)
+    if job.fold is None:
+        fit_rows, Y_fit, score_rows, Y_score = train, masked, test, data.Y[test]
+    else:
+        groups = None if data.groups is None else data.groups[train]
+        folds = MultilabelKFold(protocol.folds, random_state=trial.split_seed)
+        rest, held_out = list(folds.split(train, masked, groups))[job.fold]
+        fit_rows, Y_fit = train[rest], masked[rest]
+        score_rows, Y_score = train[held_out], masked[held_out]
+
+    preprocessor = Preprocessor(job.method.scaling)
+    X_fit = preprocessor.fit_transform(data.X[fit_rows])
+    recovery = _recovery(X_fit, masked, data.Y[train], protocol) if job.fold is None else None
+    if job.method.oversample == "mlsmote":
+        # In unit rows a category's value differs from row to row, so there is no commonest one.
+        nominal = () if preprocessor.scaling_ == "unit_rows" else data.nominal
+        sampler = MLSMOTE(nominal=nominal, random_state=trial.mask_seed)
+        X_fit, Y_fit = sampler.fit_resample(X_fit, Y_fit)
+    scoring = _Scoring(preprocessor.transform(data.X[score_rows]), Y_score, recovery)
+    return _Training(X_fit, Y_fit, data.hierarchy), scoring
+
+
+def _recovery(X: Matrix, masked: Array, truth: Array, protocol: Protocol) -> _Recovery | None:
+    # With positives only, every 0 may be a hidden positive, so all of them are asked for.
+    cells = masked == 0 if protocol.pattern == "positives" else np.isnan(masked) & ~np.isnan(truth)
+    return _Recovery(X, np.where(cells, np.nan, masked), truth, cells) if cells.any() else None
+
+
+def _fit_together(job: Job, points: list[str], training: _Training) -> Iterator[Any]:
+    method, seed = job.method, job.trial.mask_seed
+    # Copies keep a learner that writes to its input from changing what the next one sees.
+    if hasattr(method.classes[method.learner], "fit_grid"):
+        grid = [method.arguments(point, seed) for point in points]
+        template = method.build(points[0], seed, training.hierarchy)
+        yield from template.fit_grid(training.X.copy(), training.Y.copy(), grid)
+        return
+    for point in points:
+        model = method.build(point, seed, training.hierarchy)
+        model.fit(training.X.copy(), training.Y.copy())
+        yield model
+
+
+def _fit_and_score(models: Iterator[Any], scoring: _Scoring, k: int) -> Outcome:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        # Hiding labels empties rare ones all the time.
+        for expected in (EmptyLabelWarning, DeprecationWarning):
+            warnings.simplefilter("ignore", expected)
+        try:
+            start = time.perf_counter()
+            model = next(models)
+            seconds = time.perf_counter() - start
+            values = _score(model, scoring, k)
+        except Exception as error:
+            return _failure(error)
+    return Outcome(seconds, values, warning=_describe(caught[0].message) if caught else None)
+
+
+def _score(model: Any, scoring: _Scoring, k: int) -> dict[str, float]:
+    if hasattr(model, "decision_function"):
+        scores = model.decision_function(scoring.X)
+    else:
+        scores = model.predict_proba(scoring.X)
+        if isinstance(scores, list):
+            scores = _positive_columns(scores, model.classes_)
+    values = metrics.evaluate(scoring.Y, scores, model.predict(scoring.X), k=k)
+    if scoring.recovery and hasattr(model, "complete"):
+        X, Y_given, Y_true, cells = scoring.recovery
+        values |= metrics.recovery(Y_true, model.complete(X, Y_given), cells)
+    return values
+
+
+def _positive_columns(probabilities: list[Array], classes: list[Array]) -> Array:
+    """Read scikit-learn's multi-output form: one array of class probabilities for each label."""
+    pairs = zip(probabilities, classes, strict=True)
+    return np.column_stack([columns[:, names == 1].sum(axis=1) for columns, names in pairs])
+
+
+def _failure(error: Exception) -> Outcome:
+    return Outcome(error=_describe(error))
+
+
+def _describe(problem: object) -> str:
+    return f"{type(problem).__name__}: {problem}"[:2000]

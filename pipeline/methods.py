@@ -1,0 +1,148 @@
+"""A spec's methods: their learner classes, their grids, and how to build one grid point."""
+
+import inspect
+import itertools
+import json
+import math
+import pkgutil
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import labelgap
+from labelgap.algorithms.base import Learner
+from labelgap.algorithms.preprocessing import SCALINGS
+from labelgap.pipeline.errors import suggestion
+from labelgap.pipeline.spec import Spec, SpecFile
+
+MAX_GRID_POINTS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Method:
+    """A learner with its preprocessing. A grid point is its parameters, as JSON."""
+
+    name: str
+    learner: str
+    classes: Mapping[str, type]
+    """The learner's class, and those of base estimators, by their names in the spec."""
+    scaling: str
+    oversample: str
+
+    def arguments(self, point: str, seed: int) -> dict[str, Any]:
+        """Return a point's parameters, with a base estimator built from its "module:Class"."""
+        params: dict[str, Any] = json.loads(point)
+        if "estimator" in params:
+            base = self.classes[params["estimator"]]
+            params["estimator"] = base(**_accepted(base, {"random_state": seed}))
+        return params
+
+    def build(self, point: str, seed: int, hierarchy: object = None) -> Any:
+        """Return the unfitted learner. It gets the seed and the hierarchy if it takes them."""
+        learner, params = self.classes[self.learner], self.arguments(point, seed)
+        nested = {name: params.pop(name) for name in list(params) if "__" in name}
+        given = {"random_state": seed} | ({"hierarchy": hierarchy} if hierarchy else {})
+        model = learner(**_accepted(learner, given) | params)
+        return model.set_params(**nested) if nested else model
+
+
+def built_in_learners() -> dict[str, type]:
+    """Return the package's public learners, by their class names in lower case."""
+    exports = [getattr(labelgap, name) for name in dir(labelgap) if name[0].isupper()]
+    return {
+        export.__name__.lower(): export
+        for export in exports
+        if issubclass(export, Learner) and not inspect.isabstract(export)
+    }
+
+
+def resolve_method(file: SpecFile, name: str) -> tuple[Method, list[str]]:
+    """Return a method and its grid points, after checking every one of them."""
+    table, place = file.spec.methods[name], f"methods.{name}"
+    learner, scaling = table.learner or name, table.scaling or file.spec.scaling
+    file.require_choice(f"{place}.scaling" if table.scaling else "scaling", scaling, SCALINGS)
+    axes = {
+        key: value if isinstance(value, list) else [value]
+        for key, value in (table.model_extra or {}).items()
+    }
+    try:
+        classes = {learner: _learner_class(learner, file.path.parent)}
+        _check_names(classes[learner], axes)
+        classes |= {
+            path: _import_class(path, file.path.parent) for path in axes.get("estimator", [])
+        }
+        method = Method(name, learner, classes, scaling, table.oversample or file.spec.oversample)
+        points = _grid(axes)
+        for point in points:
+            model = method.build(point, seed=0)
+            if hasattr(model, "check_params"):
+                model.check_params()
+    except Exception as error:  # A user's learner may raise anything.
+        raise file.error(place, error) from error
+    return method, points
+
+
+def _learner_class(name: str, folder: Path) -> type:
+    if ":" not in name:
+        built_in = built_in_learners()
+        if name.lower() not in built_in:
+            raise ValueError(
+                f"there is no learner {name!r}. {suggestion(name, built_in)} To name a method "
+                'freely, give it a key learner = "wsml" or learner = "module:Class".'
+            )
+        return built_in[name.lower()]
+    learner = _import_class(name, folder)
+    can_score = hasattr(learner, "decision_function") or hasattr(learner, "predict_proba")
+    if not (can_score and hasattr(learner, "fit") and hasattr(learner, "predict")):
+        raise ValueError(f"{name} needs fit, predict, and decision_function or predict_proba.")
+    return learner
+
+
+def _import_class(name: object, folder: Path) -> type:
+    if not isinstance(name, str) or ":" not in name:
+        raise ValueError(f'a class is named as "module:Class", but this is {name!r}.')
+    sys.path.extend(
+        path for path in (str(folder.resolve()), str(Path.cwd())) if path not in sys.path
+    )
+    try:
+        found = pkgutil.resolve_name(name)
+    except Exception as error:
+        raise ValueError(f"{name} cannot be imported: {type(error).__name__}: {error}.") from error
+    if not isinstance(found, type):
+        raise ValueError(f"{name} is not a class.")
+    return found
+
+
+def _check_names(learner: type, axes: Mapping[str, object]) -> None:
+    parameters = inspect.signature(learner).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return
+    for key in axes:
+        if key.partition("__")[0] not in parameters:
+            advice = (
+                "As a key of the whole sweep, it must stand above the first [table]."
+                if key in Spec.model_fields
+                else suggestion(key, [*parameters, "learner", "scaling", "oversample"])
+            )
+            raise ValueError(f"{learner.__name__} has no parameter {key!r}. {advice}")
+
+
+def _grid(axes: Mapping[str, list[Any]]) -> list[str]:
+    for key, values in axes.items():
+        if not values:
+            raise ValueError(f"{key} lists no value.")
+        if len({json.dumps(value) for value in values}) < len(values):
+            raise ValueError(f"{key} lists a value twice.")
+    if (size := math.prod(map(len, axes.values()))) > MAX_GRID_POINTS:
+        raise ValueError(f"the grid has {size:,} points, and the limit is {MAX_GRID_POINTS:,}.")
+    return [
+        json.dumps(dict(zip(axes, values, strict=True)), sort_keys=True)
+        for values in itertools.product(*axes.values())
+    ]
+
+
+def _accepted(cls: type, arguments: Mapping[str, object]) -> dict[str, object]:
+    parameters = inspect.signature(cls).parameters
+    return {name: value for name, value in arguments.items() if name in parameters}

@@ -1,0 +1,169 @@
+"""From a spec to the fits that it asks for. Every input is checked here, before any work."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from labelgap.algorithms.masking import PATTERNS
+from labelgap.algorithms.metrics import METRICS
+from labelgap.pipeline import evaluate
+from labelgap.pipeline.dataset import Dataset
+from labelgap.pipeline.digit_pairs import digit_pairs
+from labelgap.pipeline.fingerprints import code_digest, data_digest, digest
+from labelgap.pipeline.jobs import Job, Protocol, Trial
+from labelgap.pipeline.loading import load_dataset
+from labelgap.pipeline.methods import Method, resolve_method
+from labelgap.pipeline.registry import registered_datasets
+from labelgap.pipeline.spec import DatasetSpec, Spec, SpecFile
+
+MAX_FITS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    file: SpecFile
+    datasets: Mapping[str, Dataset]
+    methods: Mapping[str, Method]
+    grids: Mapping[str, list[str]]
+
+    @property
+    def spec(self) -> Spec:
+        return self.file.spec
+
+    @cached_property
+    def protocol(self) -> Protocol:
+        return Protocol(*(getattr(self.spec, name) for name in Protocol._fields))
+
+    @cached_property
+    def data_digests(self) -> dict[str, str]:
+        return {name: data_digest(data) for name, data in self.datasets.items()}
+
+    @cached_property
+    def code_digests(self) -> dict[str, str]:
+        """For each method, a digest of its learner and of the code that scores it."""
+        scoring = code_digest(evaluate.__name__)
+        return {
+            name: digest(
+                sorted({scoring, *(code_digest(cls.__module__) for cls in method.classes.values())})
+            )
+            for name, method in self.methods.items()
+        }
+
+    def trials(self) -> Iterator[Trial]:
+        return self._trials(self.spec.missing)
+
+    def choosing_trial(self, trial: Trial) -> Trial:
+        """Return the trial whose folds choose the parameters for `trial`."""
+        select_at = self.spec.select_at
+        return trial if select_at is None else trial._replace(missing=select_at)
+
+    def validation_jobs(self) -> Iterator[Job]:
+        for trial in self._trials(self._choosing_rates):
+            for name, points in self.grids.items():
+                if len(points) > 1:
+                    for fold in range(self.spec.folds):
+                        yield Job(self.protocol, trial, self.methods[name], fold, points)
+
+    def count_fits(self, method: str) -> tuple[int, int]:
+        """Return a method's numbers of validation fits and of test fits."""
+        spec, points = self.spec, len(self.grids[method])
+        repeats = len(spec.datasets) * len(spec.split_seeds) * len(spec.mask_seeds)
+        validation = repeats * len(self._choosing_rates) * spec.folds * points
+        return validation if points > 1 else 0, repeats * len(spec.missing)
+
+    def key(self, job: Job) -> str:
+        """Digest everything but the grid point that decides a job's results."""
+        trial, method, protocol = job.trial, job.method, job.protocol
+        if job.fold is None:
+            protocol = protocol._replace(folds=0)
+        if protocol.split == "standard":
+            protocol = protocol._replace(test_size=0.0)
+        return digest(
+            [
+                self.data_digests[trial.dataset],
+                self.code_digests[method.name],
+                method.classes[method.learner].__qualname__,
+                [method.scaling, method.oversample],
+                [trial.missing, trial.split_seed, trial.mask_seed, job.fold],
+                protocol,
+            ]
+        )
+
+    @property
+    def _choosing_rates(self) -> list[float]:
+        return self.spec.missing if self.spec.select_at is None else [self.spec.select_at]
+
+    def _trials(self, rates: list[float]) -> Iterator[Trial]:
+        axes = (self.datasets, rates, self.spec.split_seeds, self.spec.mask_seeds)
+        return itertools.starmap(Trial, itertools.product(*axes))
+
+
+def make_plan(file: SpecFile) -> Plan:
+    """Check the spec's names and values, and load its datasets. Raises InputError."""
+    file.require_choice("select_by", file.spec.select_by, METRICS)
+    file.require_choice("pattern", file.spec.pattern, PATTERNS)
+    methods, grids = {}, {}
+    for name in file.spec.methods:
+        methods[name], grids[name] = resolve_method(file, name)
+
+    datasets: dict[str, Dataset] = {}
+    for index, entry in enumerate(file.spec.datasets):
+        name = entry.name or _default_name(file.path.parent / entry.path)
+        if name in datasets:
+            raise file.error(
+                f"datasets[{index}]",
+                f'two datasets are called {name!r}. Name them: {{ path = "...", name = "..." }}.',
+            )
+        datasets[name] = _load(entry, file.path.parent)
+
+    plan = Plan(file, datasets, methods, grids)
+    if (n_fits := sum(sum(plan.count_fits(name)) for name in methods)) > MAX_FITS:
+        raise file.error("methods", f"that is {n_fits:,} fits, and the limit is {MAX_FITS:,}.")
+    for index, (name, data) in enumerate(datasets.items()):
+        try:
+            _check_splits(plan, data)
+        except ValueError as error:
+            raise file.error(f"datasets[{index}] ({name})", error) from error
+    return plan
+
+
+def _default_name(path: Path) -> str:
+    if path.is_dir():
+        return path.resolve().name
+    return (path.with_suffix("") if path.suffix in (".gz", ".bz2", ".xz", ".zip") else path).stem
+
+
+def _load(entry: DatasetSpec, folder: Path) -> Dataset:
+    if entry.path == "digit_pairs":
+        return digit_pairs()
+    source = (
+        entry.path
+        if entry.path in registered_datasets()
+        else folder / Path(entry.path).expanduser()
+    )
+    return load_dataset(source, entry.labels, ignore=entry.ignore, groups=entry.groups)
+
+
+def _check_splits(plan: Plan, data: Dataset) -> None:
+    spec = plan.spec
+    if spec.split == "standard" and data.n_train is None:
+        raise ValueError('it has no standard split. Use split = "random".')
+    if not (data.Y == 1).any():
+        raise ValueError("no label has a known positive, so there is nothing to learn.")
+    needs_folds = any(len(points) > 1 for points in plan.grids.values())
+    groups = np.arange(len(data.Y)) if data.groups is None else data.groups
+    for seed in spec.split_seeds:
+        train, test = evaluate.split_rows(data, plan.protocol, seed)
+        if np.isin(groups[test], groups[train]).any():
+            raise ValueError(
+                'a group is on both sides of its standard split. Use split = "random".'
+            )
+        if np.isnan(data.Y[test]).all():
+            raise ValueError("its test part has no known label to score against.")
+        if needs_folds and (size := len(np.unique(groups[train]))) < spec.folds:
+            unit = "rows" if data.groups is None else "groups"
+            raise ValueError(f"its {size} training {unit} are too few for {spec.folds} folds.")

@@ -1,0 +1,119 @@
+"""Serve an output folder in MLflow's web interface, on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+from labelgap.pipeline.errors import InputError
+from labelgap.pipeline.folder import DEFAULT_PARENT, MLFLOW_ARTIFACTS, MLFLOW_DATABASE, PROVENANCE
+from labelgap.pipeline.processes import descendants, kill
+
+MLFLOW_SETTINGS = {
+    # MLflow contacts outside addresses unless these two are set.
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    # Its job runners take gigabytes, and serve nothing that a sweep logs.
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+}
+_HOST = "127.0.0.1"
+_USUAL_PORT = 5000
+_START_SECONDS = 120
+
+
+def database_uri(path: Path) -> str:
+    from sqlalchemy import URL  # Knows which of a path's characters its own parser needs escaped.
+
+    return URL.create("sqlite", database=str(path.resolve())).render_as_string()
+
+
+def runs_link(server: str, experiment_id: str, metric: str) -> str:
+    """Link to the test runs with their main columns. MLflow's own start page shows neither."""
+    metrics = dict.fromkeys([metric, f"{metric}_std", "micro_f1", "hamming_loss"])
+    columns = [f"metrics.`{name}`" for name in metrics]
+    columns += [f"params.`{name}`" for name in ("dataset", "method", "missing")]
+    view = {
+        "workflowType": "machine_learning",
+        "searchFilter": "tags.stage = 'test'",
+        "selectedColumns": ",".join(columns),
+    }
+    return f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?{urlencode(view, quote_via=quote)}"
+
+
+def find_folder(given: Path | None) -> Path:
+    """Return the given output folder, or else this one or the newest under the default parent."""
+    folders = [given] if given else [Path(), *DEFAULT_PARENT.glob("*")]
+    usable = [folder for folder in folders if (folder / MLFLOW_DATABASE).is_file()]
+    if not usable:
+        raise InputError(
+            f"There is no {MLFLOW_DATABASE} in {given or DEFAULT_PARENT / '*'}. Give the output "
+            "folder of a sweep that ran without --tracking-uri."
+        )
+    return max(usable, key=lambda folder: (folder / MLFLOW_DATABASE).stat().st_mtime)
+
+
+@contextmanager
+def serve(folder: Path, port: int | None = None) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+    """Start the server, and yield a link to the folder's runs once it answers."""
+    port = _free_port(port)
+    command = [sys.executable, "-m", "mlflow", "ui", "--host", _HOST, "--port", str(port)]
+    command += ["--workers", "1", "--backend-store-uri", database_uri(folder / MLFLOW_DATABASE)]
+    command += ["--artifacts-destination", (folder.resolve() / MLFLOW_ARTIFACTS).as_uri()]
+    earlier = descendants()
+    with tempfile.TemporaryFile() as log:
+        server = subprocess.Popen(command, env=os.environ | MLFLOW_SETTINGS, stdout=log, stderr=log)
+        try:
+            deadline = time.monotonic() + _START_SECONDS
+            while not _ask(port, "/health"):
+                if server.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+                    raise InputError(f"MLflow could not serve {folder}: {last_words}")
+                time.sleep(0.2)
+            yield _link(folder, port), server
+        finally:
+            kill(descendants() - earlier)
+
+
+def _link(folder: Path, port: int) -> str:
+    server = f"http://{_HOST}:{port}"
+    try:
+        spec = json.loads((folder / PROVENANCE).read_bytes())["spec"]
+        query = urlencode({"experiment_name": spec["name"]})
+        answer = json.loads(_ask(port, f"/api/2.0/mlflow/experiments/get-by-name?{query}"))
+    except (OSError, ValueError):
+        return f"{server}/#/experiments?workflowType=machine_learning"
+    return runs_link(server, answer["experiment"]["experiment_id"], spec["select_by"])
+
+
+def _ask(port: int, path: str) -> bytes:
+    """Return the server's answer, or nothing. Unlike urlopen, this never goes through a proxy."""
+    connection = HTTPConnection(_HOST, port, timeout=30)
+    try:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.read() if response.status == 200 else b""
+    except OSError:
+        return b""
+    finally:
+        connection.close()
+
+
+def _free_port(wanted: int | None) -> int:
+    try:
+        with socket.create_server((_HOST, _USUAL_PORT if wanted is None else wanted)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        if wanted is None:
+            return _free_port(0)
+        raise InputError(
+            f"Port {wanted} cannot be used: {os.strerror(error.errno or 0)}."
+        ) from error
