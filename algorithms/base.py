@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -85,11 +86,9 @@ class Learner(BaseEstimator, ABC):
         """Yield a fitted copy per parameter dict, in order. Each equals a plain `fit`."""
         checked = clone(self)
         training = checked._check_training_set(X, Y)
-        data_attributes = {name: value for name, value in vars(checked).items() if name[-1] == "_"}
         for params in grid:
-            model = clone(self).set_params(**clone(dict(params), safe=False))
+            model = deepcopy(checked).set_params(**clone(dict(params), safe=False))
             model.check_params()
-            vars(model).update(data_attributes)
             model._fit_with_threshold(training)
             yield model
 

@@ -168,7 +168,9 @@ class WSML(Learner):
         )
         point, self.n_iter_ = self._solve(problem)
         self.objective_ = point.objective
-        self.coef_[np.ix_(labels, features.columns)] = point.W
+        columns = features.columns if len(features.columns) < self.coef_.shape[1] else slice(None)
+        for label, weights in zip(labels, point.W, strict=True):
+            self.coef_[label, columns] = weights
         self.label_correlation_[np.ix_(labels, labels)] = point.C
         self.intercept_[labels] += problem.moments.means @ point.C - point.W @ features.means
 
