@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, Normalizer, StandardScaler
 
-from labelgap.algorithms.arrays import Matrix, dense
+from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.parameters import check_choice
 
 SCALINGS = ("auto", "unit_rows", "standard", "max_abs", "none")
@@ -36,10 +36,14 @@ class Preprocessor(TransformerMixin, BaseEstimator):
     def fit(self, X: Matrix, Y: object = None) -> Self:
         check_choice("scaling", self.scaling, SCALINGS)
         self.imputer_ = SimpleImputer(keep_empty_features=True).fit(X)
-        X = self._filled(X)
+        X = self.imputer_.transform(X)
+        # A column of zeros may be a category that only test rows have, so it must have no say.
+        filled = np.asarray((X != 0).sum(axis=0)).ravel() / X.shape[0]
+        filled = filled[filled > 0]
+        self.n_used_features_ = max(len(filled), 1)
         self.scaling_ = self.scaling
         if self.scaling == "auto":
-            self.scaling_ = "unit_rows" if _is_like_word_counts(X) else "standard"
+            self.scaling_ = "unit_rows" if _is_like_word_counts(X, filled) else "standard"
         self.scaler_ = {
             "unit_rows": Normalizer(),
             "standard": StandardScaler(with_mean=not sparse.issparse(X)),
@@ -49,18 +53,14 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Matrix) -> Matrix:
-        scaled = self.scaler_.transform(self._filled(X))
-        return scaled / np.sqrt(scaled.shape[1]) if self.scaling_ == "standard" else scaled
-
-    def _filled(self, X: Matrix) -> Matrix:
-        return self.imputer_.transform(X)
+        scaled = self.scaler_.transform(self.imputer_.transform(X))
+        return scaled / np.sqrt(self.n_used_features_) if self.scaling_ == "standard" else scaled
 
 
-def _is_like_word_counts(X: Matrix) -> bool:
+def _is_like_word_counts(X: Matrix, filled_shares: Array) -> bool:
     if X.min() < 0:
         return False
-    if sparse.issparse(X):
+    if sparse.issparse(X) or not len(filled_shares):
         return True
     # Text is also stored dense. A measurement that every row has would swamp a unit row.
-    filled_share = (dense(X) != 0).mean(axis=0)
-    return bool(filled_share.mean() <= 0.2 and filled_share.max() < 0.9)
+    return bool(filled_shares.mean() <= 0.2 and filled_shares.max() < 0.9)

@@ -13,6 +13,8 @@ from labelgap.pipeline.readers.formats import read_file, read_folder
 from labelgap.pipeline.readers.table import Table
 from labelgap.pipeline.registry import registered_datasets
 
+_DEMO = "digit_pairs"
+
 
 def load_dataset(
     name_or_path: str | os.PathLike[str],
@@ -52,6 +54,12 @@ def load_dataset(
     elif labels is not None:
         chosen = _names(labels, "`labels` must be a count or a list of column names")
 
+    if name_or_path == _DEMO:
+        if chosen is not None or ignored or groups:
+            raise InputError(f"{_DEMO} takes no `labels`, `ignore` or `groups`.")
+        from labelgap.pipeline.digit_pairs import digit_pairs  # Loads scikit-learn.
+
+        return digit_pairs()
     entry = registered_datasets().get(name_or_path) if isinstance(name_or_path, str) else None
     if entry is None:
         return assemble(_read_path(Path(name_or_path)), chosen, ignored, groups)
@@ -59,6 +67,10 @@ def load_dataset(
         chosen = [name for name in entry.label_columns if name not in (*ignored, groups)]
     table = read_folder(entry.folder, entry.fetch())
     return assemble(table, chosen, [*entry.ignore, *ignored], groups, entry.positive_above_zero)
+
+
+def is_known_by_name(name: str) -> bool:
+    return name == _DEMO or name in registered_datasets()
 
 
 def _names(given: object, expectation: str) -> list[str]:

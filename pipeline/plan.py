@@ -12,12 +12,10 @@ from labelgap.algorithms.masking import PATTERNS
 from labelgap.algorithms.metrics import METRICS
 from labelgap.pipeline import evaluate
 from labelgap.pipeline.dataset import Dataset
-from labelgap.pipeline.digit_pairs import digit_pairs
 from labelgap.pipeline.fingerprints import code_digest, data_digest, digest
 from labelgap.pipeline.jobs import Job, Protocol, Trial
-from labelgap.pipeline.loading import load_dataset
+from labelgap.pipeline.loading import is_known_by_name, load_dataset
 from labelgap.pipeline.methods import Method, resolve_method
-from labelgap.pipeline.registry import registered_datasets
 from labelgap.pipeline.spec import DatasetSpec, Spec, SpecFile
 
 MAX_FITS = 10_000_000
@@ -138,13 +136,7 @@ def _default_name(path: Path) -> str:
 
 
 def _load(entry: DatasetSpec, folder: Path) -> Dataset:
-    if entry.path == "digit_pairs":
-        return digit_pairs()
-    source = (
-        entry.path
-        if entry.path in registered_datasets()
-        else folder / Path(entry.path).expanduser()
-    )
+    source = entry.path if is_known_by_name(entry.path) else folder / Path(entry.path).expanduser()
     return load_dataset(source, entry.labels, ignore=entry.ignore, groups=entry.groups)
 
 

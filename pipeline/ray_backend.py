@@ -49,7 +49,7 @@ class RayBackend:
         if not jobs:
             return
         if not self._started:
-            self._session.enter_context(_ray_session(self._address, self._cpus))
+            self._session.enter_context(ray_session(self._address, self._cpus))
             self._started = True
         import ray
 
@@ -120,7 +120,8 @@ def _ship_user_code(jobs: Iterable[Job]) -> None:
 
 
 @contextmanager
-def _ray_session(address: str | None, cpus: int | None) -> Iterator[None]:
+def ray_session(address: str | None, cpus: int | None) -> Iterator[None]:
+    """Use the Ray that this process is in, or join `address`, or else start one on loopback."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return

@@ -45,7 +45,8 @@ def runs_link(server: str, experiment_id: str, metric: str) -> str:
         "searchFilter": "tags.stage = 'test'",
         "selectedColumns": ",".join(columns),
     }
-    return f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?{urlencode(view, quote_via=quote)}"
+    query = urlencode(view, quote_via=quote)
+    return f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?{query}"
 
 
 def find_folder(given: Path | None) -> Path:

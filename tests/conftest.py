@@ -15,3 +15,12 @@ def real_data():
     if not folder or not (Path(folder) / "enron").is_dir():
         pytest.skip("set LABELGAP_DATA to a folder that holds the benchmark sets")
     return Path(folder)
+
+
+@pytest.fixture(scope="module")
+def shared_ray():
+    """One local Ray for all the sweeps of a test module, since starting it takes seconds."""
+    from labelgap.pipeline.ray_backend import ray_session
+
+    with ray_session(None, 2):
+        yield

@@ -39,3 +39,10 @@ def test_new_rows_are_filled_and_scaled_by_the_training_rows():
 def test_unit_rows_leave_an_empty_row_empty():
     X = sparse.csr_array([[3.0, 4.0], [0.0, 0.0]])
     assert_allclose(Preprocessor().fit_transform(X).toarray(), [[0.6, 0.8], [0, 0]])
+
+
+def test_a_category_that_no_training_row_has_changes_nothing():
+    wider = np.hstack([MEASURED, np.zeros((60, 30))])
+    assert_allclose(
+        Preprocessor().fit_transform(wider)[:, :4], Preprocessor().fit_transform(MEASURED)
+    )

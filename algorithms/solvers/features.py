@@ -74,7 +74,7 @@ class Features:
         """ZᵀZ."""
         gram = dense(self._stored.T @ self._stored)
         if self._centre_products:
-            means = self.means.astype(self.dtype)
+            means: Array = self.means.astype(self.dtype)
             gram -= np.outer(self.n_rows * means, means)
         return gram
 

@@ -1,0 +1,34 @@
+"""Helpers that write specs and run them."""
+
+import pandas as pd
+from problems import linear_problem, write_arff
+from typer.testing import CliRunner
+
+from labelgap.pipeline.cli import app
+
+HEAD = 'datasets = ["toy.arff"]\nmissing = [0.4]\nmask_seeds = [0, 1]\nfolds = 2\n'
+WSML_GRID = "[methods.wsml]\nlambda1 = [1e-3, 2.0]\nlambda2 = 10\n"
+
+
+def write_spec(folder, text=HEAD + WSML_GRID):
+    if not (folder / "toy.arff").exists():
+        X, _, Y = linear_problem()
+        write_arff(folder / "toy.arff", X, Y)
+    (folder / "toy.toml").write_text(text, encoding="utf-8")
+    return folder / "toy.toml"
+
+
+def sweep(folder, text=HEAD + WSML_GRID, *options):
+    """Run the command in this process, with its output in `folder / "out"`."""
+    arguments = ["sweep", write_spec(folder, text), "--out", folder / "out", *options]
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def results(folder):
+    return pd.read_parquet(folder / "out" / "results.parquet")
+
+
+def assert_same_numbers(left, right):
+    pd.testing.assert_frame_equal(
+        *(t.drop(columns="fit_seconds") for t in (left, right)), atol=1e-9
+    )

@@ -1,0 +1,146 @@
+"""The commands as users run them: in processes of their own, each with its own Ray."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+import requests
+from sweeps import HEAD, WSML_GRID, assert_same_numbers, results, write_spec
+
+from labelgap.pipeline.fingerprints import code_digest
+
+LABELGAP = Path(sys.executable).with_name("labelgap")
+SCRIPT = Path(__file__).parents[1] / "pipeline" / "sweep.py"
+OWN_LEARNER = "[methods.mine]\nlearner = 'methods:Fragile'\n"
+
+
+def start(*command, cwd):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(list(map(str, command)), cwd=cwd, text=True, **pipes)
+
+
+def watch(process, until=lambda: False):
+    """Return the processes that this one starts, and every address that they listen on or call."""
+    family, addresses, deadline = set(), set(), time.monotonic() + 200
+    while process.poll() is None and not until():
+        assert time.monotonic() < deadline
+        with suppress(psutil.Error):
+            root = psutil.Process(process.pid)
+            family |= {root, *root.children(recursive=True)}
+        for member in family:
+            with suppress(psutil.Error):
+                for socket in member.net_connections():
+                    if socket.status != psutil.CONN_CLOSE:
+                        addresses |= {end.ip for end in (socket.laddr, socket.raddr) if end}
+        time.sleep(0.3)
+    return family, addresses
+
+
+def alive(family):
+    return [each for each in family if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+
+
+def prepare(folder, text):
+    folder.mkdir(exist_ok=True)
+    # The name of one of the script's own siblings, which must not hide it.
+    shutil.copy(Path(__file__).with_name("odd_learners.py"), folder / "methods.py")
+    return write_spec(folder, text)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    spec = prepare(folder, HEAD + WSML_GRID + OWN_LEARNER)
+    process = start(LABELGAP, "sweep", spec, "--cpus", 2, "--out", "out", cwd=folder)
+    family, addresses = watch(process)
+    assert process.wait() == 0, process.communicate()
+    return folder, family, addresses
+
+
+def test_a_sweep_stays_on_loopback_and_leaves_nothing_behind(finished):
+    folder, family, addresses = finished
+    assert len(family) > 3
+    assert not alive(family)
+    assert addresses
+    assert addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+    left = {path.name for path in folder.iterdir()} - {"__pycache__"}
+    assert left == {"methods.py", "out", "toy.arff", "toy.toml"}
+
+
+def test_the_script_on_one_core_resumes_after_a_stop_and_equals_two_cores(finished, tmp_path):
+    cure = tmp_path / "cure"
+    spec = prepare(tmp_path, HEAD + WSML_GRID + OWN_LEARNER + f"mode = 'hang'\ncure = '{cure}'")
+    command = (sys.executable, SCRIPT, spec, "--cpus", 1, "--out", "out")
+    process = start(*command, cwd=tmp_path)
+    family, _ = watch(process, until=(tmp_path / "cure.hanging").exists)
+    process.send_signal(signal.SIGTERM)
+    assert "run again to resume" in process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+    assert not alive(family)
+    n_kept = len(results(tmp_path))
+    assert n_kept >= 8
+
+    cure.touch()
+    output, _ = start(*command, cwd=tmp_path).communicate(timeout=200)
+    assert f"12 fits ({12 - n_kept} computed now)" in output
+    assert_same_numbers(
+        *(results(folder).drop(columns="params") for folder in (tmp_path, finished[0]))
+    )
+
+
+def test_the_ui_serves_a_moved_folder_and_takes_runs_from_another_sweep(finished, tmp_path):
+    folder, moved = finished[0], tmp_path / "moved é 50% #1?"
+    (folder / "out").rename(moved)
+    server = start(LABELGAP, "ui", moved, "--port", 0, cwd=tmp_path)
+    web = requests.Session()
+    web.trust_env = False
+    try:
+        link = urlsplit(server.stdout.readline())
+        base, experiment = f"http://{link.netloc}", link.fragment.split("/")[2]
+        assert link.hostname == "127.0.0.1"
+
+        def test_runs():
+            query = {"experiment_ids": [experiment], "filter": "tags.stage = 'test'"}
+            return web.post(f"{base}/api/2.0/mlflow/runs/search", json=query).json()["runs"]
+
+        def seeds(run):
+            query = {"run_uuid": run["info"]["run_id"], "path": "seeds.json"}
+            return [
+                row["mask_seed"]
+                for row in json.loads(web.get(f"{base}/get-artifact", params=query).text)
+            ]
+
+        assert [seeds(run) for run in test_runs()] == [[0, 1]] * 2
+        spec = write_spec(tmp_path, HEAD + "[methods.binaryrelevance]")
+        for _ in range(2):
+            output, errors = start(
+                LABELGAP, "sweep", spec, "--tracking-uri", base, cwd=tmp_path
+            ).communicate(timeout=200)
+            assert f"{base}/#/experiments/{experiment}/runs" in output, errors
+            assert [seeds(run) for run in test_runs()] == [[0, 1]] * 3
+        assert not (tmp_path / "results" / "toy" / "mlflow.db").exists()
+    finally:
+        family = psutil.Process(server.pid).children(recursive=True)
+        server.terminate()
+        server.communicate(timeout=30)
+        moved.rename(folder / "out")
+    assert not alive(family)
+
+
+def test_editing_a_helper_of_a_users_learner_changes_its_version(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "my_learner.py").write_text("def fit():\n    from my_helper import WEIGHT\n")
+    (tmp_path / "my_helper.py").write_text("WEIGHT = 1")
+    __import__("my_learner")
+    before = code_digest.__wrapped__("my_learner")
+    assert code_digest.__wrapped__("my_learner") == before
+    (tmp_path / "my_helper.py").write_text("WEIGHT = 2")
+    assert code_digest.__wrapped__("my_learner") != before
