@@ -40,18 +40,23 @@ def run() -> Iterator[Comparison]:
 def _against_scikit_learn(name: str, split: Split, C: float) -> Comparison:
     """Compare with the faster of two solvers, each label fitted to its known rows."""
     loops = {
-        solver: timed(partial(_fit_loop, split.X_train, split.Y_train, C, solver), repeats=3)
+        solver: timed(partial(fit_loop, split.X_train, split.Y_train, C, solver), repeats=3)
         for solver in ("lbfgs", "liblinear")
     }
     solver = min(loops, key=lambda solver: loops[solver][0])
     seconds, models = loops[solver]
+    peer = f"scikit-learn {solver} loop"
+    return _compare(name, split, C, peer, seconds, loop_scores(models, split))
+
+
+def loop_scores(models: dict[int, LogisticRegression], split: Split) -> Array:
     scores = np.full(split.Y_test.shape, -1e9)
     for label, model in models.items():
         scores[:, label] = model.decision_function(split.X_test)
-    return _compare(name, split, C, f"scikit-learn {solver} loop", seconds, scores)
+    return scores
 
 
-def _fit_loop(X: Matrix, Y: Array, C: float, solver: str) -> dict[int, LogisticRegression]:
+def fit_loop(X: Matrix, Y: Array, C: float, solver: str) -> dict[int, LogisticRegression]:
     models = {}
     for label in np.flatnonzero((Y == 1).any(axis=0) & (Y == 0).any(axis=0)):
         known = ~np.isnan(Y[:, label])

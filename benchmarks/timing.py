@@ -21,11 +21,13 @@ class Comparison:
     """The measured evidence that both did the job equally well."""
 
 
-def timed(job: Callable[[], Result], *, repeats: int = 5) -> tuple[float, Result]:
-    """Return the job's lowest CPU time and its result. Slow jobs are repeated less."""
+def timed(
+    job: Callable[[], Result], *, repeats: int = 5, clock: Callable[[], float] = time.process_time
+) -> tuple[float, Result]:
+    """Return the job's lowest time, by default on the CPU, and its result. Slow jobs repeat less."""
     times: list[float] = []
     while not times or (len(times) < repeats and sum(times) < 3):
-        start = time.process_time()
+        start = clock()
         result = job()
-        times.append(time.process_time() - start)
+        times.append(clock() - start)
     return min(times), result

@@ -84,7 +84,7 @@ def sweep(
     elif tracking_uri is None:
         print(f"Open them in MLflow: {shlex.join([_own_command(), 'ui', str(folder)])}")
     elif tracking_uri.startswith("http"):
-        link = runs_link(tracking_uri, finished.experiment_id, plan.spec.select_by)
+        link = runs_link(tracking_uri, finished.experiment_id)
         print(f"Open them in MLflow: {link}")
     sweep_output.print_problems(results)
     if finished.tracking_error or results["error"].notna().any():

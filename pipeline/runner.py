@@ -87,6 +87,7 @@ def _track(
         from labelgap.pipeline.tracking import Tracker  # Takes seconds to import.
 
         tracker = Tracker(folder, plan.spec.name, tracking_uri)
+        tracker.save_view(plan.spec.select_by)
         tracker.mirror(summaries, store.identity, lambda: advance(1))
     return tracker.experiment_id
 

@@ -14,7 +14,7 @@ from labelgap.algorithms.metrics import METRICS
 from labelgap.pipeline.fingerprints import digest
 from labelgap.pipeline.folder import MLFLOW_ARTIFACTS, MLFLOW_DATABASE, PROVENANCE, SPEC
 from labelgap.pipeline.summary import Summary
-from labelgap.pipeline.ui import MLFLOW_SETTINGS, database_uri
+from labelgap.pipeline.ui import MLFLOW_SETTINGS, database_uri, view_tag
 
 os.environ.update(MLFLOW_SETTINGS)
 # By default a server that is down is retried for minutes.
@@ -54,6 +54,9 @@ class Tracker:
             self.experiment_id = experiment.experiment_id
             if experiment.lifecycle_stage == "deleted":
                 self._client.restore_experiment(self.experiment_id)
+
+    def save_view(self, metric: str) -> None:
+        self._client.set_experiment_tag(self.experiment_id, *view_tag(metric))
 
     def mirror(
         self, summaries: Iterable[Summary], identity: str, on_each: Callable[[], None]

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.folder import DEFAULT_PARENT, MLFLOW_ARTIFACTS, MLFLOW_DATABASE, PROVENANCE
@@ -25,6 +25,7 @@ MLFLOW_SETTINGS = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
 }
 _HOST = "127.0.0.1"
+_VIEW = "labelgap"
 _USUAL_PORT = 5000
 _START_SECONDS = 120
 
@@ -35,17 +36,18 @@ def database_uri(path: Path) -> str:
     return URL.create("sqlite", database=str(path.resolve())).render_as_string()
 
 
-def runs_link(server: str, experiment_id: str, metric: str) -> str:
-    """Link to the test runs with their main columns. MLflow's own start page shows neither."""
+def view_tag(metric: str) -> tuple[str, str]:
+    """Return the experiment tag that saves a view of the test runs with their main columns."""
     metrics = dict.fromkeys([metric, f"{metric}_std", "micro_f1", "hamming_loss"])
     columns = [f"metrics.`{name}`" for name in metrics]
     columns += [f"params.`{name}`" for name in ("dataset", "method", "missing")]
-    view = {
-        "workflowType": "machine_learning",
-        "searchFilter": "tags.stage = 'test'",
-        "selectedColumns": ",".join(columns),
-    }
-    query = urlencode(view, quote_via=quote)
+    view = {"searchFilter": "tags.stage = 'test'", "selectedColumns": columns}
+    return f"mlflow.sharedViewState.{_VIEW}", json.dumps(view)
+
+
+def runs_link(server: str, experiment_id: str) -> str:
+    """Link to that view. MLflow's own start page shows no runs."""
+    query = f"workflowType=machine_learning&viewStateShareKey={_VIEW}"
     return f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?{query}"
 
 
@@ -92,7 +94,7 @@ def _link(folder: Path, port: int) -> str:
         answer = json.loads(_ask(port, f"/api/2.0/mlflow/experiments/get-by-name?{query}"))
     except (OSError, ValueError):
         return f"{server}/#/experiments?workflowType=machine_learning"
-    return runs_link(server, answer["experiment"]["experiment_id"], spec["select_by"])
+    return runs_link(server, answer["experiment"]["experiment_id"])
 
 
 def _ask(port: int, path: str) -> bytes:
