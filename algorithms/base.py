@@ -46,6 +46,8 @@ class Learner(BaseEstimator, ABC):
 
     correlation_order: ClassVar[str]
     """How much label correlation the method models: "first", "second" or "high"."""
+    has_members: ClassVar[bool] = False
+    """Whether it trains through `fit_members`, so that a sweep should give it a pool of actors."""
 
     threshold: Threshold
     unknown: str
@@ -68,6 +70,10 @@ class Learner(BaseEstimator, ABC):
 
     def _own_threshold(self) -> float:
         return 0.5
+
+    def _own_decisions(self, X: Matrix, scores: Array) -> Array | None:
+        """Return the method's n×q decisions, if they are not its scores cut at one threshold."""
+        return None
 
     def check_params(self) -> None:
         """Raise ValueError if a parameter has a value that no data could make valid."""
@@ -101,8 +107,11 @@ class Learner(BaseEstimator, ABC):
 
     def predict(self, X: TableLike) -> Array:
         """Return 0 or 1 for every row and label, by the `threshold` rule."""
-        scores = self._threshold_scale(self._scores(self._check_new_rows(X)))
-        return parse_threshold(self.threshold).apply(scores, self.threshold_, self.has_positive_)
+        features, rule = self._check_new_rows(X), parse_threshold(self.threshold)
+        scores = self._scores(features)
+        decisions = self._own_decisions(features, scores) if rule.follows_method else None
+        scores = self._threshold_scale(scores)
+        return rule.apply(scores, self.threshold_, self.has_positive_, decisions)
 
     def complete(self, X: TableLike, Y: TableLike) -> Array:
         """Return Y with its known cells unchanged and its unknown ones estimated in [0, 1]."""

@@ -29,13 +29,24 @@ class Rule:
         """Return the cut, or one per label. Only tuned rules ask for scores, which take fits."""
         return own_threshold
 
-    def apply(self, scores: Array, cut: float | Array, allowed: Array) -> Array:
-        """Return 0 or 1 for every cell, and always 0 for labels that are not `allowed`."""
-        chosen = self._choose(np.where(allowed, scores, -np.inf), cut)
+    @property
+    def follows_method(self) -> bool:
+        """Whether the rule starts from the method's own decisions."""
+        return type(self) in (Rule, _AtLeastOne)
+
+    def apply(
+        self, scores: Array, cut: float | Array, allowed: Array, decisions: Array | None = None
+    ) -> Array:
+        """Return 0 or 1 for every cell, and always 0 for labels that are not `allowed`.
+
+        `decisions` take the place of the cut, for a method that decides otherwise, as by votes.
+        """
+        passed = (scores > cut if decisions is None else decisions != 0) & allowed
+        chosen = self._choose(np.where(allowed, scores, -np.inf), passed)
         return np.asarray(chosen & allowed, dtype=int)
 
-    def _choose(self, scores: Array, cut: float | Array) -> Array:
-        return scores > cut
+    def _choose(self, scores: Array, passed: Array) -> Array:
+        return passed
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,7 @@ class _Fixed(Rule):
 class _TopK(Rule):
     k: int
 
-    def _choose(self, scores: Array, cut: float | Array) -> Array:
+    def _choose(self, scores: Array, passed: Array) -> Array:
         k = min(self.k, scores.shape[1])
         kth = np.partition(scores, -k, axis=1)[:, [-k]]
         above, tied = scores > kth, scores == kth
@@ -61,10 +72,10 @@ class _TopK(Rule):
 
 
 class _AtLeastOne(Rule):
-    def _choose(self, scores: Array, cut: float | Array) -> Array:
-        chosen = scores > cut
-        chosen[np.arange(len(scores)), scores.argmax(axis=1)] = True
-        return chosen
+    def _choose(self, scores: Array, passed: Array) -> Array:
+        empty = np.flatnonzero(~passed.any(axis=1))
+        passed[empty, scores[empty].argmax(axis=1)] = True
+        return passed
 
 
 @dataclass(frozen=True)

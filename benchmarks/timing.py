@@ -24,7 +24,7 @@ class Comparison:
 def timed(
     job: Callable[[], Result], *, repeats: int = 5, clock: Callable[[], float] = time.process_time
 ) -> tuple[float, Result]:
-    """Return the job's lowest time, by default on the CPU, and its result. Slow jobs repeat less."""
+    """Return the job's lowest time (CPU by default) and its result. Slow jobs repeat less."""
     times: list[float] = []
     while not times or (len(times) < repeats and sum(times) < 3):
         start = clock()

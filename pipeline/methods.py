@@ -9,10 +9,9 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-import labelgap
-from labelgap.algorithms.base import Learner
+from labelgap.algorithms import learners
 from labelgap.algorithms.preprocessing import SCALINGS
 from labelgap.pipeline.errors import suggestion
 from labelgap.pipeline.spec import Spec, SpecFile
@@ -48,14 +47,9 @@ class Method:
         return model.set_params(**nested) if nested else model
 
 
-def built_in_learners() -> dict[str, type]:
-    """Return the package's public learners, by their class names in lower case."""
-    exports = [getattr(labelgap, name) for name in dir(labelgap) if name[0].isupper()]
-    return {
-        export.__name__.lower(): export
-        for export in exports
-        if issubclass(export, Learner) and not inspect.isabstract(export)
-    }
+def built_in_learners() -> dict[str, str]:
+    """Return the learners' class names by their names in a spec. None is imported yet."""
+    return {name.lower(): name for name in dir(learners) if name[0].isupper()}
 
 
 def resolve_method(file: SpecFile, name: str) -> tuple[Method, list[str]]:
@@ -92,7 +86,7 @@ def _learner_class(name: str, folder: Path) -> type:
                 f"there is no learner {name!r}. {suggestion(name, built_in)} To name a method "
                 'freely, give it a key learner = "wsml" or learner = "module:Class".'
             )
-        return built_in[name.lower()]
+        return cast(type, getattr(learners, built_in[name.lower()]))
     learner = _import_class(name, folder)
     can_score = hasattr(learner, "decision_function") or hasattr(learner, "predict_proba")
     if not (can_score and hasattr(learner, "fit") and hasattr(learner, "predict")):

@@ -10,23 +10,16 @@ from problems import linear_problem
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, ParameterGrid
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
+import labelgap
 from labelgap import EmptyLabelWarning, MultilabelKFold, metrics
+from labelgap.algorithms import base
 from labelgap.pipeline.methods import built_in_learners
 
-GRIDS = {
-    "wsml": {
-        "lambda1": [1e-3, 1.0],
-        "lambda2": [1, 100],
-        "lambda5": [0, 0.1],
-        "ridge": ["auto", 1e-4],
-        "coding": ["centred", "signed"],
-    },
-    "binaryrelevance": {"C": [0.1, 10]},
-}
 LINE = [[0], [1], [3], [7]]
 NAN = np.nan
 
@@ -38,7 +31,7 @@ def name(request):
 
 @pytest.fixture
 def learner(name):
-    model = built_in_learners()[name]()
+    model = getattr(labelgap, built_in_learners()[name])()
     return model.set_params(random_state=0) if "random_state" in model.get_params() else model
 
 
@@ -107,18 +100,23 @@ def test_clone_and_pickle_reproduce_the_fit(learner, problem):
 
 @pytest.mark.parametrize("cv", [3, MultilabelKFold(3)], ids=["plain", "stratified"])
 def test_grid_search_over_a_pipeline_with_unknown_labels(name, learner, problem, cv):
-    axis, values = next(iter(GRIDS[name].items()))
+    axis, values = "unknown", ["ignore", "negative"]
     search = GridSearchCV(
         make_pipeline(StandardScaler(), learner), {f"{name}__{axis}": values}, cv=cv
     )
     assert search.fit(*problem).cv_results_["mean_test_score"].min() > 0.6
 
 
-def test_each_grid_point_equals_a_plain_fit(name, learner, problem):
+def test_each_grid_point_equals_a_plain_fit(learner, problem):
+    """Each parameter is varied alone, so work shared under too short a key would show."""
     X, Y = problem
-    shared = {"unknown": ["ignore", "negative"], "threshold": [None, "micro_f1"]}
-    grid = list(ParameterGrid(GRIDS[name] | shared))
-    grid = [grid[index] for index in np.random.default_rng(0).permutation(len(grid))[:32]]
+    grid = [{}, {"unknown": "negative"}, {"threshold": "micro_f1"}]
+    for key, value in learner.get_params().items():
+        if isinstance(value, bool):
+            grid.append({key: not value})
+        elif isinstance(value, int | float):
+            grid.append({key: value + 1 if isinstance(value, int) else value / 2 or 0.5})
+    grid.append({})
     for params, model in zip(grid, list(learner.fit_grid(X, Y, grid)), strict=True):
         plain = clone(learner).set_params(**params).fit(X, Y)
         assert model.get_params() == plain.get_params()
@@ -200,3 +198,17 @@ def test_threshold_rules(learner):
 def test_bad_input_is_located(learner, X, Y, message):
     with pytest.raises(ValueError, match=message):
         learner.fit(X, Y)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_own_checks(learner, monkeypatch):
+    """The checks' targets are class numbers, so they are read as "is it odd?" to let them run."""
+    check_labels = base.check_labels
+    monkeypatch.setattr(base, "check_labels", lambda Y: check_labels(np.asarray(Y, float) // 1 % 2))
+    expected = {"check_n_features_in_after_fitting": "it calls score(y=...), and ours is Y"}
+    if hasattr(learner, "predict_proba"):
+        reason = "it wants a probability for each class, not for each label"
+        expected |= {f"check_estimator_sparse_{kind}": reason for kind in ("array", "matrix")}
+    outcomes = check_estimator(learner, expected_failed_checks=expected, on_fail=None)
+    assert len(outcomes) > 30
+    assert {o["check_name"]: o["exception"] for o in outcomes if o["status"] == "failed"} == {}

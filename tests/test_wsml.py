@@ -205,6 +205,15 @@ def test_a_grid_builds_the_graph_once(monkeypatch):
     assert calls == [3, 5]
 
 
+def test_a_grid_point_is_the_same_whatever_came_before():
+    X, Y, _ = linear_problem()
+    axes = {"lambda1": [1e-3, 1], "lambda2": [1, 100], "lambda4": [0, 5], "lambda5": [0, 0.1]}
+    grid = list(ParameterGrid(axes | {"ridge": ["auto", 1e-4], "coding": ["centred", "signed"]}))
+    grid = np.random.default_rng(0).permutation(grid)
+    for params, model in zip(grid, WSML().fit_grid(X, Y, grid), strict=True):
+        assert_array_equal(model.coef_, WSML(**params).fit(X, Y).coef_)
+
+
 def test_labels_with_one_known_class_have_no_correlations():
     X, Y, _ = linear_problem()
     Y[:, 0], Y[:, 1] = np.nan, np.where(np.isnan(Y[:, 1]), np.nan, 1)

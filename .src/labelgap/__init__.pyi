@@ -3,8 +3,8 @@ from .algorithms import metrics as metrics
 from .algorithms.base import EmptyLabelWarning as EmptyLabelWarning
 from .algorithms.base import Learner as Learner
 from .algorithms.labels import from_signed as from_signed
-from .algorithms.learners.binary_relevance import BinaryRelevance as BinaryRelevance
-from .algorithms.learners.wsml import WSML as WSML
+from .algorithms.learners import WSML as WSML
+from .algorithms.learners import BinaryRelevance as BinaryRelevance
 from .algorithms.masking import hide_labels as hide_labels
 from .algorithms.resampling import MLSMOTE as MLSMOTE
 from .algorithms.splits import MultilabelKFold as MultilabelKFold

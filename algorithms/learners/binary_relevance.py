@@ -23,7 +23,7 @@ from labelgap.algorithms.solvers.logistic import (
     prior_log_odds,
 )
 from labelgap.algorithms.solvers.logistic_design import Design
-from labelgap.algorithms.thresholds import Threshold, parse_threshold
+from labelgap.algorithms.thresholds import Threshold
 from labelgap.algorithms.training import TrainingSet
 
 Classifier: TypeAlias = Any
@@ -123,17 +123,15 @@ class BinaryRelevance(Learner):
         """Return each label's probability, of shape (n_rows, n_labels). Rows need not sum to 1."""
         return self._estimates(X)
 
-    def predict(self, X: TableLike) -> Array:
-        """Return 0 or 1 for every row and label, by the `threshold` rule."""
-        if self.estimator is None or parse_threshold(self.threshold) != parse_threshold(None):
-            return super().predict(X)
+    def _own_decisions(self, X: Matrix, scores: Array) -> Array | None:
+        if self.estimator is None:
+            return None
         # A classifier may have a cut of its own, which its scores do not show.
-        features = self._check_new_rows(X)
-        predictions = np.tile(self.has_positive_.astype(int), (features.shape[0], 1))
+        decisions = np.ones(scores.shape, dtype=int)
         for label, member in enumerate(self.estimators_):
             if member is not None:
-                predictions[:, label] = member.predict(features)
-        return predictions
+                decisions[:, label] = member.predict(X)
+        return decisions
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
