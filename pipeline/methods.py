@@ -30,6 +30,10 @@ class Method:
     scaling: str
     oversample: str
 
+    @property
+    def has_members(self) -> bool:
+        return bool(getattr(self.classes[self.learner], "has_members", False))
+
     def arguments(self, point: str, seed: int) -> dict[str, Any]:
         """Return a point's parameters, with a base estimator built from its "module:Class"."""
         params: dict[str, Any] = json.loads(point)

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from labelgap.pipeline.folder import PROVENANCE, RESULTS, SPEC
 from labelgap.pipeline.jobs import Job
 from labelgap.pipeline.plan import Plan
-from labelgap.pipeline.ray_backend import RayBackend
+from labelgap.pipeline.ray_backend.tasks import RayBackend
 from labelgap.pipeline.results import refit_jobs, results_table, unfinished
 from labelgap.pipeline.store import FORMAT_VERSION, Store, open_store, replacing
 from labelgap.pipeline.summary import summarise

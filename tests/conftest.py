@@ -20,7 +20,7 @@ def real_data():
 @pytest.fixture(scope="module")
 def shared_ray():
     """One local Ray for all the sweeps of a test module, since starting it takes seconds."""
-    from labelgap.pipeline.ray_backend import ray_session
+    from labelgap.pipeline.ray_backend.session import ray_session
 
     with ray_session(None, 2):
         yield

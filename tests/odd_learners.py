@@ -1,12 +1,14 @@
 """Learners that misbehave or spy, for the sweep's tests."""
 
 import os
+import signal
 import time
 from pathlib import Path
 
 import numpy as np
 
 from labelgap import BinaryRelevance
+from labelgap.algorithms.members import fit_members
 
 
 class Fragile(BinaryRelevance):
@@ -43,3 +45,30 @@ class Scribbler:
 
     def predict(self, X):
         return self.decision_function(X) > 0
+
+
+def logged_member(training, part):
+    """Note which process fits this part, after killing it if the part asks for that."""
+    log, index, deaths = part
+    with Path(log).open("a") as file:
+        print(index, os.getpid(), training.X.flags.writeable, file=file)
+    if Path(log).read_text().split()[::3].count(str(index)) <= deaths:
+        os.kill(os.getpid(), signal.SIGKILL)
+    if deaths < 0:
+        raise ValueError("a member went wrong")
+    time.sleep(0.05)
+    return training.X[index].sum()
+
+
+class Logged(BinaryRelevance):
+    """Has members that only leave a trace."""
+
+    has_members = True
+
+    def __init__(self, log="", C=1.0):
+        super().__init__(C=C)
+        self.log = log
+
+    def _fit(self, training):
+        fit_members(logged_member, training, [(self.log, index, 0) for index in range(6)])
+        super()._fit(training)

@@ -14,7 +14,7 @@ from labelgap.pipeline.dataset import Dataset
 from labelgap.pipeline.evaluate import evaluate, split_rows
 from labelgap.pipeline.jobs import Outcome
 from labelgap.pipeline.plan import make_plan
-from labelgap.pipeline.ray_backend import batches
+from labelgap.pipeline.ray_backend.tasks import batches
 from labelgap.pipeline.results import refit_jobs, results_table
 from labelgap.pipeline.selection import choose
 from labelgap.pipeline.spec import load_spec

@@ -8,7 +8,8 @@ import pytest
 from problems import linear_problem, write_arff
 from sweeps import HEAD, WSML_GRID, assert_same_numbers, results, sweep
 
-from labelgap.pipeline import ray_backend, tracking
+from labelgap.pipeline import tracking
+from labelgap.pipeline.ray_backend import tasks
 from labelgap.pipeline.store import open_store
 from labelgap.pipeline.ui import database_uri
 
@@ -56,7 +57,7 @@ def test_running_again_does_only_what_changed(tmp_path, monkeypatch):
     first, first_ids = results(tmp_path), run_ids(tmp_path)
     (tmp_path / "out" / "results.parquet").unlink()
     with monkeypatch.context() as patch:
-        patch.delattr(ray_backend, "ray_session")
+        patch.delattr(tasks, "ray_session")
         assert "(0 computed now)" in sweep(tmp_path).stdout
     assert results(tmp_path).equals(first)
     assert run_ids(tmp_path) == first_ids
