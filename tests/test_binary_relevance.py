@@ -163,7 +163,7 @@ def test_a_grid_prepares_the_features_once_and_solves_once_per_C(data, monkeypat
 
 
 def test_a_grid_of_thresholds_fits_each_base_learner_once(data, monkeypatch):
-    fits = count_calls(monkeypatch, "_fit_member")
+    fits = count_calls(monkeypatch, "fit_binary")
     list(BinaryRelevance(LinearSVC()).fit_grid(*data, [{"threshold": 0.3}, {"threshold": -1}]))
     assert len(fits) == 3
 
