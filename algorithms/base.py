@@ -60,6 +60,11 @@ class Learner(BaseEstimator, ABC):
     def _scores(self, X: Matrix) -> Array:
         """Return the method's own n×q scores, in a new array."""
 
+    @staticmethod
+    def square_side(n_rows: int, n_features: int) -> int:
+        """Return the side of the square matrices that a fit holds, so a sweep can reserve them."""
+        return 0
+
     def _confidence(self, scores: Array) -> Array:
         """Map scores to estimates in [0, 1], for `complete`."""
         return np.clip(scores, 0, 1)

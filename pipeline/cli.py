@@ -6,7 +6,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -30,7 +30,14 @@ def sweep(
         Path | None, typer.Option(help="The output folder.  [default: results/NAME]")
     ] = None,
     address: Annotated[
-        str | None, typer.Option(help="Join this Ray cluster instead of starting a local one.")
+        str | None,
+        typer.Option(
+            help="Join this Ray cluster instead of starting a local one.", envvar="LABELGAP_ADDRESS"
+        ),
+    ] = None,
+    nodes: Annotated[
+        int | None,
+        typer.Option(min=1, help="Nodes to wait for.  [default: those of the cluster launcher]"),
     ] = None,
     cpus: Annotated[int | None, typer.Option(min=1, help="CPUs to use.  [default: all]")] = None,
     tracking_uri: Annotated[
@@ -49,6 +56,7 @@ def sweep(
         from labelgap.pipeline import sweep_output, terminal
         from labelgap.pipeline.folder import RESULTS, default_folder
         from labelgap.pipeline.plan import make_plan
+        from labelgap.pipeline.ray_backend.tasks import Cluster
         from labelgap.pipeline.runner import run_sweep
         from labelgap.pipeline.ui import runs_link
 
@@ -58,14 +66,11 @@ def sweep(
             return
         folder = out or default_folder(plan.spec.name)
         try:
-            finished = run_sweep(
-                plan,
-                folder,
-                terminal.progress,
-                address=address,
-                cpus=cpus,
-                tracking_uri=tracking_uri,
-            )
+            # Ray prints its notices on standard output, which is for results.
+            with redirect_stdout(sys.stderr):
+                finished = run_sweep(
+                    plan, folder, terminal.progress, Cluster(address, cpus, nodes), tracking_uri
+                )
         except KeyboardInterrupt:
             print(
                 f"Stopped. Finished fits are kept in {folder}; run again to resume.",

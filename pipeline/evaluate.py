@@ -4,6 +4,7 @@ A learner only ever receives `_Training`, which is built from the training rows 
 labels. The true labels meet it again in the scores of the test stage, and nowhere else.
 """
 
+import socket
 import time
 import warnings
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from labelgap.algorithms.preprocessing import Preprocessor
 from labelgap.algorithms.resampling import MLSMOTE
 from labelgap.algorithms.splits import MultilabelKFold
 from labelgap.pipeline.dataset import Dataset
+from labelgap.pipeline.deadline import TimeLimitExceeded, time_limit
 from labelgap.pipeline.jobs import Job, Outcome, Protocol
 
 RECOVERY_METRICS = ("recovery_auprc", "recovery_f1")
@@ -65,10 +67,10 @@ def evaluate(data: Dataset, job: Job) -> list[Outcome]:
     outcomes: list[Outcome] = []
     models = _fit_together(job, job.points, training)
     for index, point in enumerate(job.points):
-        outcome = _fit_and_score(models, scoring, job.protocol.k)
+        outcome = _fit_and_score(models, scoring, job)
         if outcome.error and len(job.points) > 1:
             # The error has ended the shared fit, and may be the fault of another point in it.
-            outcome = _fit_and_score(_fit_together(job, [point], training), scoring, job.protocol.k)
+            outcome = _fit_and_score(_fit_together(job, [point], training), scoring, job)
             models = _fit_together(job, job.points[index + 1 :], training)
         outcomes.append(outcome)
     return outcomes
@@ -119,20 +121,23 @@ def _fit_together(job: Job, points: list[str], training: _Training) -> Iterator[
         yield model
 
 
-def _fit_and_score(models: Iterator[Any], scoring: _Scoring, k: int) -> Outcome:
+def _fit_and_score(models: Iterator[Any], scoring: _Scoring, job: Job) -> Outcome:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         # Hiding labels empties rare ones all the time.
         for expected in (EmptyLabelWarning, DeprecationWarning):
             warnings.simplefilter("ignore", expected)
         try:
-            start = time.perf_counter()
-            model = next(models)
-            seconds = time.perf_counter() - start
-            values = _score(model, scoring, k)
-        except Exception as error:
+            with time_limit(job.method.time_limit):
+                start = time.perf_counter()
+                model = next(models)
+                fitted = time.perf_counter()
+                values = _score(model, scoring, job.protocol.k)
+        except (Exception, TimeLimitExceeded) as error:
             return _failure(error)
-    return Outcome(seconds, values, warning=_describe(caught[0].message) if caught else None)
+    warning = _describe(caught[0].message) if caught else None
+    seconds = fitted - start, time.perf_counter() - fitted
+    return Outcome(*seconds, values, warning=warning, host=socket.gethostname())
 
 
 def _score(model: Any, scoring: _Scoring, k: int) -> dict[str, float]:
@@ -155,8 +160,8 @@ def _positive_columns(probabilities: list[Array], classes: list[Array]) -> Array
     return np.column_stack([columns[:, names == 1].sum(axis=1) for columns, names in pairs])
 
 
-def _failure(error: Exception) -> Outcome:
-    return Outcome(error=_describe(error))
+def _failure(error: BaseException) -> Outcome:
+    return Outcome(error=_describe(error), host=socket.gethostname())
 
 
 def _describe(problem: object) -> str:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from types import ModuleType
@@ -15,6 +16,7 @@ from types import ModuleType
 import numpy as np
 from scipy import sparse
 
+from labelgap import algorithms, pipeline
 from labelgap.pipeline.dataset import Dataset
 
 
@@ -36,6 +38,19 @@ def data_digest(data: Dataset) -> str:
 def code_digest(module_name: str) -> str:
     """Digest a loaded module and what it imports: editable code by text, libraries by version."""
     return digest({module.__name__: _state(module) for module in imported_modules(module_name)})
+
+
+@cache
+def installation() -> dict[str, str]:
+    """Return what must be the same on every node: labelgap's source and its numerical libraries."""
+    files = sorted(
+        (f"{package.__name__}/{file.relative_to(folder)}", file.read_text(encoding="utf-8"))
+        for package in (algorithms, pipeline)
+        for folder in package.__path__
+        for file in Path(folder).rglob("*.py")
+    )
+    libraries = {name: version(name) for name in ("numpy", "scipy", "scikit-learn")}
+    return {"labelgap": digest(files)} | libraries
 
 
 def imported_modules(module_name: str) -> list[ModuleType]:

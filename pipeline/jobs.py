@@ -41,6 +41,12 @@ class Outcome:
     """What came of one fit. It failed if it has an error."""
 
     fit_seconds: float | None = None
+    score_seconds: float | None = None
     metrics: dict[str, float] = field(default_factory=dict)
     error: str | None = None
     warning: str | None = None
+    host: str | None = None
+
+    @property
+    def seconds(self) -> float:
+        return (self.fit_seconds or 0) + (self.score_seconds or 0)

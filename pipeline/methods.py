@@ -1,22 +1,20 @@
 """A spec's methods: their learner classes, their grids, and how to build one grid point."""
 
 import inspect
-import itertools
 import json
-import math
 import pkgutil
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
 from labelgap.algorithms import learners
 from labelgap.algorithms.preprocessing import SCALINGS
 from labelgap.pipeline.errors import suggestion
-from labelgap.pipeline.spec import Spec, SpecFile
-
-MAX_GRID_POINTS = 1_000_000
+from labelgap.pipeline.grids import grid_points
+from labelgap.pipeline.spec import MethodSpec, Spec, SpecFile
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,10 @@ class Method:
     """The learner's class, and those of base estimators, by their names in the spec."""
     scaling: str
     oversample: str
+    time_limit: float | None
+    memory_gb: float | None
+    halving: int
+    """After each fold, one grid point in this many goes on."""
 
     @property
     def has_members(self) -> bool:
@@ -61,18 +63,24 @@ def resolve_method(file: SpecFile, name: str) -> tuple[Method, list[str]]:
     table, place = file.spec.methods[name], f"methods.{name}"
     learner, scaling = table.learner or name, table.scaling or file.spec.scaling
     file.require_choice(f"{place}.scaling" if table.scaling else "scaling", scaling, SCALINGS)
-    axes = {
-        key: value if isinstance(value, list) else [value]
-        for key, value in (table.model_extra or {}).items()
-    }
+    given = table.model_extra or {}
     try:
         classes = {learner: _learner_class(learner, file.path.parent)}
-        _check_names(classes[learner], axes)
-        classes |= {
-            path: _import_class(path, file.path.parent) for path in axes.get("estimator", [])
-        }
-        method = Method(name, learner, classes, scaling, table.oversample or file.spec.oversample)
-        points = _grid(axes)
+        _check_names(classes[learner], given)
+        points = grid_points(given, table.samples, table.search_seed)
+        method = Method(
+            name,
+            learner,
+            classes,
+            scaling,
+            table.oversample or file.spec.oversample,
+            table.time_limit or file.spec.time_limit,
+            table.memory_gb,
+            table.halving,
+        )
+        bases = given.get("estimator", [])
+        for base in bases if isinstance(bases, list) else [bases]:
+            classes[str(base)] = _import_class(base, file.path.parent)
         for point in points:
             model = method.build(point, seed=0)
             if hasattr(model, "check_params"):
@@ -114,7 +122,7 @@ def _import_class(name: object, folder: Path) -> type:
 
 
 def _check_names(learner: type, axes: Mapping[str, object]) -> None:
-    parameters = inspect.signature(learner).parameters
+    parameters = _parameters(learner)
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         return
     for key in axes:
@@ -122,25 +130,15 @@ def _check_names(learner: type, axes: Mapping[str, object]) -> None:
             advice = (
                 "As a key of the whole sweep, it must stand above the first [table]."
                 if key in Spec.model_fields
-                else suggestion(key, [*parameters, "learner", "scaling", "oversample"])
+                else suggestion(key, [*parameters, *MethodSpec.model_fields])
             )
             raise ValueError(f"{learner.__name__} has no parameter {key!r}. {advice}")
 
 
-def _grid(axes: Mapping[str, list[Any]]) -> list[str]:
-    for key, values in axes.items():
-        if not values:
-            raise ValueError(f"{key} lists no value.")
-        if len({json.dumps(value) for value in values}) < len(values):
-            raise ValueError(f"{key} lists a value twice.")
-    if (size := math.prod(map(len, axes.values()))) > MAX_GRID_POINTS:
-        raise ValueError(f"the grid has {size:,} points, and the limit is {MAX_GRID_POINTS:,}.")
-    return [
-        json.dumps(dict(zip(axes, values, strict=True)), sort_keys=True)
-        for values in itertools.product(*axes.values())
-    ]
-
-
 def _accepted(cls: type, arguments: Mapping[str, object]) -> dict[str, object]:
-    parameters = inspect.signature(cls).parameters
-    return {name: value for name, value in arguments.items() if name in parameters}
+    return {name: value for name, value in arguments.items() if name in _parameters(cls)}
+
+
+@cache
+def _parameters(cls: type) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(cls).parameters

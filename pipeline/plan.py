@@ -16,6 +16,7 @@ from labelgap.pipeline.fingerprints import code_digest, data_digest, digest
 from labelgap.pipeline.jobs import Job, Protocol, Trial
 from labelgap.pipeline.loading import is_known_by_name, load_dataset
 from labelgap.pipeline.methods import Method, resolve_method
+from labelgap.pipeline.selection import count_survivors
 from labelgap.pipeline.spec import DatasetSpec, Spec, SpecFile
 
 MAX_FITS = 10_000_000
@@ -59,19 +60,17 @@ class Plan:
         select_at = self.spec.select_at
         return trial if select_at is None else trial._replace(missing=select_at)
 
-    def validation_jobs(self) -> Iterator[Job]:
-        for trial in self._trials(self._choosing_rates):
-            for name, points in self.grids.items():
-                if len(points) > 1:
-                    for fold in range(self.spec.folds):
-                        yield Job(self.protocol, trial, self.methods[name], fold, points)
+    def choosing_trials(self) -> Iterator[Trial]:
+        return self._trials(self._choosing_rates)
 
     def count_fits(self, method: str) -> tuple[int, int]:
         """Return a method's numbers of validation fits and of test fits."""
-        spec, points = self.spec, len(self.grids[method])
+        spec, n_points, in_folds = self.spec, len(self.grids[method]), 0
+        for _ in range(spec.folds if n_points > 1 else 0):
+            in_folds += n_points
+            n_points = count_survivors(n_points, self.methods[method].halving)
         repeats = len(spec.datasets) * len(spec.split_seeds) * len(spec.mask_seeds)
-        validation = repeats * len(self._choosing_rates) * spec.folds * points
-        return validation if points > 1 else 0, repeats * len(spec.missing)
+        return repeats * len(self._choosing_rates) * in_folds, repeats * len(spec.missing)
 
     def key(self, job: Job) -> str:
         """Digest everything but the grid point that decides a job's results."""

@@ -1,14 +1,14 @@
 """A plan read against the store: the choices made, the work left, and the table of results."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
 from labelgap.algorithms.metrics import METRICS
 from labelgap.pipeline.evaluate import RECOVERY_METRICS
-from labelgap.pipeline.jobs import Job, Outcome
+from labelgap.pipeline.jobs import Job, Outcome, Trial
 from labelgap.pipeline.plan import Plan
-from labelgap.pipeline.selection import choose
+from labelgap.pipeline.selection import choose, survivors
 from labelgap.pipeline.store import FORMAT_VERSION, Store
 
 METRIC_COLUMNS = (*METRICS, *RECOVERY_METRICS)
@@ -27,31 +27,42 @@ SCHEMA = pa.schema(
         "status": pa.string(),
         "error": pa.string(),
         "warning": pa.string(),
+        "host": pa.string(),
         "fit_seconds": pa.float64(),
+        "score_seconds": pa.float64(),
     }
     | dict.fromkeys(METRIC_COLUMNS, pa.float64()),
     metadata={"labelgap.format_version": str(FORMAT_VERSION)},
 )
 
 
-def unfinished(plan: Plan, store: Store, jobs: Iterable[Job]) -> list[Job]:
-    """Cut the jobs down to the points that have not run or have failed."""
-    left = []
-    for job in jobs:
-        done = {point for point, fit in store.outcomes(plan.key(job)).items() if not fit.error}
-        if points := [point for point in job.points if point not in done]:
-            left.append(job._replace(points=points))
-    return left
+def phases(plan: Plan, store: Store) -> Iterator[tuple[str, list[Job]]]:
+    """Yield a title and the jobs left to do, for each phase. Ask for one only after the last.
 
-
-def refit_jobs(plan: Plan, store: Store) -> list[Job]:
-    """Return the test fits whose parameters are settled."""
-    return [job for job, _ in _choices(plan, store) if job.points]
+    Jobs are cut down to the points that have not run or have failed.
+    """
+    halved = [name for name, method in plan.methods.items() if method.halving > 1]
+    for turn in range(plan.spec.folds if halved else 1):
+        jobs = (
+            _unfinished(job, outcomes)
+            for trial in plan.choosing_trials()
+            for name in (halved if turn else plan.methods)
+            for job, outcomes in _folds(plan, store, trial, name)
+            if name not in halved or job.fold == turn
+        )
+        yield f"Validating fold {turn + 1}" if turn else "Validating", [j for j in jobs if j.points]
+    refits = (_unfinished(job, store.outcomes(plan.key(job))) for job, _ in _choices(plan, store))
+    yield "Testing", [job for job in refits if job.points]
 
 
 def results_table(plan: Plan, store: Store) -> pa.Table:
     """Return a row for each of the plan's fits that has run, in the plan's order."""
-    batches = [_rows(plan, job, store.outcomes(plan.key(job))) for job in plan.validation_jobs()]
+    batches = [
+        _rows(plan, job, outcomes)
+        for trial in plan.choosing_trials()
+        for name in plan.methods
+        for job, outcomes in _folds(plan, store, trial, name)
+    ]
     for job, obstacle in _choices(plan, store):
         if obstacle:
             batches.append(
@@ -62,24 +73,46 @@ def results_table(plan: Plan, store: Store) -> pa.Table:
     return pa.Table.from_batches(batches, SCHEMA).combine_chunks()
 
 
+def _unfinished(job: Job, outcomes: Mapping[str, Outcome]) -> Job:
+    return job._replace(points=[p for p in job.points if p not in outcomes or outcomes[p].error])
+
+
+def _has_run(job: Job, outcomes: Mapping[str, Outcome]) -> bool:
+    return all(point in outcomes for point in job.points)
+
+
+def _folds(
+    plan: Plan, store: Store, trial: Trial, name: str
+) -> Iterator[tuple[Job, dict[str, Outcome]]]:
+    """Yield each fold's job and outcomes. Under halving, a fold waits for the one before it."""
+    method, points, seen = plan.methods[name], plan.grids[name], []
+    for fold in range(plan.spec.folds if len(points) > 1 else 0):
+        job = Job(plan.protocol, trial, method, fold, points)
+        outcomes = store.outcomes(plan.key(job))
+        yield job, outcomes
+        if method.halving > 1:
+            if not _has_run(job, outcomes):
+                return
+            seen.append(outcomes)
+            points = survivors(points, seen, plan.spec.select_by, method.halving)
+
+
 def _choices(plan: Plan, store: Store) -> Iterator[tuple[Job, str | None]]:
     """Yield each test job whose validation is complete: with its point, or with why it has none."""
     for trial in plan.trials():
         for name, points in plan.grids.items():
             job = Job(plan.protocol, trial, plan.methods[name], None, points)
-            if len(points) == 1:
+            folds = list(_folds(plan, store, plan.choosing_trial(trial), name))
+            if not folds:
                 yield job, None
-                continue
-            choosing = job._replace(trial=plan.choosing_trial(trial))
-            folds = [
-                store.outcomes(plan.key(choosing._replace(fold=fold)))
-                for fold in range(plan.spec.folds)
-            ]
-            if all(point in fold for fold in folds for point in points):
+            elif all(_has_run(*fold) for fold in folds):
+                finalists, outcomes = folds[-1][0].points, [outcomes for _, outcomes in folds]
                 try:
-                    yield job._replace(points=[choose(points, folds, plan.spec.select_by)]), None
+                    best = choose(finalists, outcomes, plan.spec.select_by)
                 except LookupError as obstacle:
                     yield job._replace(points=[]), str(obstacle)
+                else:
+                    yield job._replace(points=[best]), None
 
 
 def _rows(plan: Plan, job: Job, outcomes: Mapping[str, Outcome]) -> pa.RecordBatch:

@@ -12,12 +12,11 @@ from typing import TypeAlias
 import pandas as pd
 import pyarrow.parquet as pq
 
-from labelgap.pipeline.folder import PROVENANCE, RESULTS, SPEC
-from labelgap.pipeline.jobs import Job
+from labelgap.pipeline.folder import PROVENANCE, RESULTS, SPEC, folder_identity, replacing
 from labelgap.pipeline.plan import Plan
-from labelgap.pipeline.ray_backend.tasks import RayBackend
-from labelgap.pipeline.results import refit_jobs, results_table, unfinished
-from labelgap.pipeline.store import FORMAT_VERSION, Store, open_store, replacing
+from labelgap.pipeline.ray_backend.tasks import Cluster, RayBackend
+from labelgap.pipeline.results import phases, results_table
+from labelgap.pipeline.store import FORMAT_VERSION, open_store
 from labelgap.pipeline.summary import summarise
 
 ShowProgress: TypeAlias = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
@@ -39,27 +38,23 @@ def run_sweep(
     plan: Plan,
     folder: Path,
     progress: ShowProgress,
-    *,
-    address: str | None = None,
-    cpus: int | None = None,
+    cluster: Cluster,
     tracking_uri: str | None = None,
 ) -> Finished:
     """Compute what the folder's store lacks, then bring its other files and MLflow up to date."""
     with open_store(folder) as store:
         _record_inputs(plan, folder)
+        n_computed = 0
         try:
-            with closing(RayBackend(plan.datasets, address, cpus)) as backend:
-
-                def compute(title: str, jobs: list[Job]) -> int:
-                    n_fits = sum(len(job.points) for job in jobs)
-                    with progress(title, n_fits) as advance:
-                        for job, outcomes in backend.run(jobs):
-                            store.save(plan.key(job), zip(job.points, outcomes, strict=True))
-                            advance(len(outcomes))
-                    return n_fits
-
-                n_computed = compute("Validating", unfinished(plan, store, plan.validation_jobs()))
-                n_computed += compute("Testing", unfinished(plan, store, refit_jobs(plan, store)))
+            with closing(RayBackend(plan.datasets, cluster)) as backend:
+                for title, jobs in phases(plan, store):
+                    if n_fits := sum(len(job.points) for job in jobs):
+                        backend.connect()
+                        with progress(title, n_fits) as advance:
+                            for job, outcomes in backend.run(jobs):
+                                store.save(plan.key(job), zip(job.points, outcomes, strict=True))
+                                advance(len(outcomes))
+                        n_computed += n_fits
         finally:
             table = results_table(plan, store)
             with replacing(folder / RESULTS) as draft:
@@ -67,7 +62,7 @@ def run_sweep(
 
         results = table.to_pandas()
         try:
-            experiment_id = _track(plan, store, results, folder, tracking_uri, progress)
+            experiment_id = _track(plan, results, folder, tracking_uri, progress)
         except Exception as error:  # Whatever MLflow raises, the results are safe.
             return Finished(results, n_computed, None, f"{type(error).__name__}: {error}")
         return Finished(results, n_computed, experiment_id, None)
@@ -75,20 +70,20 @@ def run_sweep(
 
 def _track(
     plan: Plan,
-    store: Store,
     results: pd.DataFrame,
     folder: Path,
     tracking_uri: str | None,
     progress: ShowProgress,
 ) -> str:
     # Test runs come last, so that MLflow's newest-first list opens on them.
-    summaries = [*summarise(results, "validation"), *summarise(results, "test")]
+    stages = ("validation", "test") if plan.spec.log_grid else ("test",)
+    summaries = [summary for stage in stages for summary in summarise(results, stage)]
     with progress("Logging to MLflow", len(summaries)) as advance:
         from labelgap.pipeline.tracking import Tracker  # Takes seconds to import.
 
         tracker = Tracker(folder, plan.spec.name, tracking_uri)
         tracker.save_view(plan.spec.select_by)
-        tracker.mirror(summaries, store.identity, lambda: advance(1))
+        tracker.mirror(summaries, folder_identity(folder), lambda: advance(1))
     return tracker.experiment_id
 
 

@@ -37,6 +37,7 @@ Axis = Annotated[
 ]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Seconds = Annotated[float, Field(gt=0, lt=1e8)]
 Name = Annotated[str, Field(pattern=r"\S", max_length=200)]
 Oversampling = Literal["none", "mlsmote"]
 
@@ -61,6 +62,11 @@ class MethodSpec(_Table):
     learner: str | None = None
     scaling: str | None = None
     oversample: Oversampling | None = None
+    time_limit: Seconds | None = None
+    memory_gb: Annotated[float, Field(gt=0, lt=1e6)] | None = None
+    samples: Annotated[int, Field(ge=1)] | None = None
+    search_seed: Seed = 0
+    halving: Annotated[int, Field(ge=1)] = 1
 
 
 def _as_table(value: object) -> object:
@@ -81,12 +87,14 @@ class Spec(_Table):
     split: Literal["random", "standard"] = "random"
     test_size: Annotated[float, Field(gt=0, lt=1)] = 0.2
     split_seeds: Axis[Seed] = [0]
-    folds: Annotated[int, Field(ge=2)] = 5
+    folds: Annotated[int, Field(ge=2, le=100_000)] = 5
     select_by: str = "average_precision"
     select_at: Rate | None = None
     k: Annotated[int, Field(ge=1)] = 3
     scaling: str = "auto"
     oversample: Oversampling = "none"
+    time_limit: Seconds | None = None
+    log_grid: bool = True
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,7 @@
 """A sweep's output folder. Its store holds every finished fit; the other files are views of it."""
 
 import json
-import os
 import sqlite3
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.folder import OUTPUT_NAMES, STORE
+from labelgap.pipeline.folder import OUTPUT_NAMES, STORE, set_aside_if_damaged
 from labelgap.pipeline.jobs import Outcome
 
 FORMAT_VERSION = 1
@@ -22,11 +20,6 @@ class Store:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-
-    @property
-    def identity(self) -> str:
-        """Tells this folder's runs from others' on a shared tracking server, wherever it moves."""
-        return str(self._connection.execute("SELECT identity FROM folder").fetchone()[0])
 
     def save(self, key: str, outcomes: Iterable[tuple[str, Outcome]]) -> None:
         rows = [(key, point, json.dumps(vars(outcome))) for point, outcome in outcomes]
@@ -41,7 +34,7 @@ class Store:
 @contextmanager
 def open_store(folder: Path) -> Iterator[Store]:
     """Create or open the folder's store, and keep other sweeps out meanwhile."""
-    if not (folder / STORE).exists():
+    if not (folder / ".lock").exists() and not (folder / STORE).exists():
         for name in OUTPUT_NAMES:
             if (folder / name).exists():
                 raise InputError(
@@ -50,29 +43,15 @@ def open_store(folder: Path) -> Iterator[Store]:
                 )
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with (
-            FileLock(folder / ".lock", timeout=0),
-            closing(sqlite3.connect(folder / STORE)) as connection,
-        ):
-            _prepare(connection, folder)
-            yield Store(connection)
+        with FileLock(folder / ".lock", timeout=0):
+            set_aside_if_damaged(folder / STORE)
+            with closing(sqlite3.connect(folder / STORE)) as connection:
+                _prepare(connection, folder)
+                yield Store(connection)
     except Timeout as error:
         raise InputError(f"Another sweep is running in {folder}.") from error
     except sqlite3.Error as error:
         raise InputError(f"{folder / STORE}: {error}.") from error
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write to, which then takes the place of `path` in one step."""
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        yield draft
-        with draft.open("rb+") as stream:
-            os.fsync(stream.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _prepare(connection: sqlite3.Connection, folder: Path) -> None:
@@ -86,8 +65,6 @@ def _prepare(connection: sqlite3.Connection, folder: Path) -> None:
         connection.executescript(f"""
             BEGIN;
             CREATE TABLE fits (key TEXT, params TEXT, outcome TEXT, PRIMARY KEY (key, params));
-            CREATE TABLE folder (identity TEXT);
-            INSERT INTO folder VALUES ('{uuid.uuid4().hex}');
             PRAGMA user_version = {FORMAT_VERSION};
             COMMIT;
         """)

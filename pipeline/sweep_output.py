@@ -8,6 +8,7 @@ from itertools import groupby
 import pandas as pd
 
 from labelgap.algorithms.metrics import METRICS
+from labelgap.pipeline.grids import is_axis
 from labelgap.pipeline.plan import Plan
 from labelgap.pipeline.summary import Summary, summarise
 from labelgap.pipeline.terminal import print_table
@@ -93,9 +94,7 @@ def _row(plan: Plan, summary: Summary, metrics: list[str]) -> list[str]:
         cells[0] += f"±{summary.spread[metrics[0]]:.3f}"
     given = plan.spec.methods[summary.method].model_extra or {}
     notes = [
-        f"{key}={json.dumps(value)}"
-        for key, value in summary.params.items()
-        if isinstance(given[key], list) and len(given[key]) > 1
+        f"{key}={json.dumps(value)}" for key, value in summary.params.items() if is_axis(given[key])
     ]
     if summary.errors:
         notes.append(f"({len(summary.errors)} of {len(summary.fits)} failed)")

@@ -42,12 +42,10 @@ def print_table(
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """Show a bar in a terminal, and else a line now and then."""
-    if not total:
-        yield lambda steps: None
-    elif sys.stderr.isatty():
+    if sys.stderr.isatty():
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
-            task = bar.add_task(title.ljust(17), total=total)
+            task = bar.add_task(title.ljust(18), total=total)
             yield lambda steps: bar.advance(task, steps)
     else:
         done, printed_at = 0, -float("inf")

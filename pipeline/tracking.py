@@ -12,7 +12,14 @@ from typing import Any
 
 from labelgap.algorithms.metrics import METRICS
 from labelgap.pipeline.fingerprints import digest
-from labelgap.pipeline.folder import MLFLOW_ARTIFACTS, MLFLOW_DATABASE, PROVENANCE, SPEC
+from labelgap.pipeline.folder import (
+    MLFLOW_ARTIFACTS,
+    MLFLOW_DATABASE,
+    PROVENANCE,
+    SPEC,
+    replacing,
+    set_aside_if_damaged,
+)
 from labelgap.pipeline.summary import Summary
 from labelgap.pipeline.ui import MLFLOW_SETTINGS, database_uri, view_tag
 
@@ -37,7 +44,7 @@ class Tracker:
     def __init__(self, folder: Path, name: str, tracking_uri: str | None) -> None:
         self._folder = folder
         self._embedded = tracking_uri is None
-        uri = tracking_uri or database_uri(folder / MLFLOW_DATABASE)
+        uri = tracking_uri or _own_database(folder / MLFLOW_DATABASE)
         self._client = MlflowClient(uri)
         experiment = self._client.get_experiment_by_name(name)
         if experiment is None:
@@ -73,7 +80,7 @@ class Tracker:
                 logged[run.data.tags.get(_KEY_TAG)] = run.info.run_id
         for summary in summaries:
             tags = _tags(summary) | {_FOLDER_TAG: identity}
-            key = digest([tags, summary.params, summary.mean, summary.spread, len(summary.fits)])
+            key = digest([tags, summary.params, summary.mean, summary.spread])
             if key in logged:
                 obsolete.remove(logged[key])
             else:
@@ -125,6 +132,16 @@ class Tracker:
                 self._client.log_artifacts(run.run_id, scratch)
 
 
+def _own_database(path: Path) -> str:
+    set_aside_if_damaged(path)
+    if not path.exists() or not path.stat().st_size:
+        # MLflow builds a database in many steps, and cannot open one that stopped halfway.
+        with tempfile.TemporaryDirectory() as scratch, replacing(path) as draft:
+            MlflowClient(database_uri(Path(scratch, path.name)))
+            shutil.copyfile(Path(scratch, path.name), draft)
+    return database_uri(path)
+
+
 def _params(summary: Summary) -> dict[str, Any]:
     own = {name: getattr(summary, name) for name in ("dataset", "method", "learner", "missing")}
     return own | {
@@ -134,6 +151,7 @@ def _params(summary: Summary) -> dict[str, Any]:
 
 def _tags(summary: Summary) -> dict[str, str]:
     tags = {name: str(getattr(summary, name)) for name in ("stage", "dataset", "method", "missing")}
+    tags["fits"] = str(len(summary.fits))
     if summary.errors:
         tags["error"] = summary.errors[0]
     elif undefined := [name for name in METRICS if name not in summary.mean]:

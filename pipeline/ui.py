@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.folder import DEFAULT_PARENT, MLFLOW_ARTIFACTS, MLFLOW_DATABASE, PROVENANCE
+from labelgap.pipeline.folder import MLFLOW_ARTIFACTS, MLFLOW_DATABASE, PROVENANCE, default_parent
 from labelgap.pipeline.processes import descendants, kill
 
 MLFLOW_SETTINGS = {
@@ -53,11 +53,11 @@ def runs_link(server: str, experiment_id: str) -> str:
 
 def find_folder(given: Path | None) -> Path:
     """Return the given output folder, or else this one or the newest under the default parent."""
-    folders = [given] if given else [Path(), *DEFAULT_PARENT.glob("*")]
+    folders = [given] if given else [Path(), *default_parent().glob("*")]
     usable = [folder for folder in folders if (folder / MLFLOW_DATABASE).is_file()]
     if not usable:
         raise InputError(
-            f"There is no {MLFLOW_DATABASE} in {given or DEFAULT_PARENT / '*'}. Give the output "
+            f"There is no {MLFLOW_DATABASE} in {given or default_parent() / '*'}. Give the output "
             "folder of a sweep that ran without --tracking-uri."
         )
     return max(usable, key=lambda folder: (folder / MLFLOW_DATABASE).stat().st_mtime)

@@ -27,6 +27,18 @@ class Fragile(BinaryRelevance):
             if self.mode == "hang":
                 Path(f"{self.cure}.hanging").touch()
                 time.sleep(100)
+            if self.mode == "hang in C":
+                signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
+                time.sleep(100)
+            if self.mode == "die once":
+                Path(self.cure).touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            if self.mode == "swell":
+                with Path(f"{self.cure}.tries").open("a") as tries:
+                    print(os.getpid(), file=tries)
+                ballast = [(np.ones(10_000_000), time.sleep(0.05)) for _ in range(50)]
+                time.sleep(10)
+                raise AssertionError(f"{len(ballast)} blocks should have been too many")
         super()._fit(training)
 
 
@@ -65,10 +77,22 @@ class Logged(BinaryRelevance):
 
     has_members = True
 
-    def __init__(self, log="", C=1.0):
+    def __init__(self, log="", C=1.0, deaths=0):
         super().__init__(C=C)
-        self.log = log
+        self.log, self.deaths = log, deaths
 
     def _fit(self, training):
-        fit_members(logged_member, training, [(self.log, index, 0) for index in range(6)])
+        fit_members(
+            logged_member, training, [(self.log, i, self.deaths * (i == 3)) for i in range(6)]
+        )
+        super()._fit(training)
+
+
+class Slow(BinaryRelevance):
+    """Takes long enough to be disturbed, and notes its process in the working folder."""
+
+    def _fit(self, training):
+        with Path("fitting").open("a") as file:
+            print(os.getpid(), file=file)
+        time.sleep(0.3)
         super()._fit(training)

@@ -30,5 +30,6 @@ def results(folder):
 
 def assert_same_numbers(left, right):
     pd.testing.assert_frame_equal(
-        *(t.drop(columns="fit_seconds") for t in (left, right)), atol=1e-9
+        *(t.drop(columns=["fit_seconds", "score_seconds", "host"]) for t in (left, right)),
+        atol=1e-9,
     )

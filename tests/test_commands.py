@@ -1,58 +1,21 @@
 """The commands as users run them: in processes of their own, each with its own Ray."""
 
 import json
-import shutil
 import signal
-import subprocess
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
 import requests
+from commands import LABELGAP, alive, prepare, start, watch
 from sweeps import HEAD, WSML_GRID, assert_same_numbers, results, write_spec
 
 from labelgap.pipeline.fingerprints import code_digest
 
-LABELGAP = Path(sys.executable).with_name("labelgap")
 SCRIPT = Path(__file__).parents[1] / "pipeline" / "sweep.py"
 OWN_LEARNER = "[methods.mine]\nlearner = 'methods:Fragile'\n"
-
-
-def start(*command, cwd):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(list(map(str, command)), cwd=cwd, text=True, **pipes)
-
-
-def watch(process, until=lambda: False):
-    """Return the processes that this one starts, and every address that they listen on or call."""
-    family, addresses, deadline = set(), set(), time.monotonic() + 200
-    while process.poll() is None and not until():
-        assert time.monotonic() < deadline
-        with suppress(psutil.Error):
-            root = psutil.Process(process.pid)
-            family |= {root, *root.children(recursive=True)}
-        for member in family:
-            with suppress(psutil.Error):
-                for socket in member.net_connections():
-                    if socket.status != psutil.CONN_CLOSE:
-                        addresses |= {end.ip for end in (socket.laddr, socket.raddr) if end}
-        time.sleep(0.3)
-    return family, addresses
-
-
-def alive(family):
-    return [each for each in family if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
-
-
-def prepare(folder, text):
-    folder.mkdir(exist_ok=True)
-    # The name of one of the script's own siblings, which must not hide it.
-    shutil.copy(Path(__file__).with_name("odd_learners.py"), folder / "methods.py")
-    return write_spec(folder, text)
 
 
 @pytest.fixture(scope="module")

@@ -14,8 +14,8 @@ from labelgap.pipeline.dataset import Dataset
 from labelgap.pipeline.evaluate import evaluate, split_rows
 from labelgap.pipeline.jobs import Outcome
 from labelgap.pipeline.plan import make_plan
-from labelgap.pipeline.ray_backend.tasks import batches
-from labelgap.pipeline.results import refit_jobs, results_table
+from labelgap.pipeline.results import phases, results_table
+from labelgap.pipeline.scheduling import batches
 from labelgap.pipeline.selection import choose
 from labelgap.pipeline.spec import load_spec
 from labelgap.pipeline.store import open_store
@@ -43,8 +43,8 @@ def run(tmp_path):
             plan = replace(plan, file=replace(plan.file, spec=spec))
         plan = replace(plan, datasets={"toy": data})
         with open_store(tmp_path / "out") as store:
-            for phase in (plan.validation_jobs, lambda: refit_jobs(plan, store)):
-                for job in batches(list(phase()), cpus):
+            for _, jobs in phases(plan, store):
+                for job in batches(jobs, cpus):
                     store.save(plan.key(job), zip(job.points, evaluate(data, job), strict=True))
             table = results_table(plan, store).to_pandas()
         run.protocol = plan.protocol
@@ -188,7 +188,7 @@ def test_the_choice_follows_the_metrics_direction_and_never_takes_an_undefined_o
         return {
             point: Outcome(error="x")
             if value is None
-            else Outcome(0, {"coverage": value, "macro_auc": value})
+            else Outcome(0, 0, {"coverage": value, "macro_auc": value})
             for point, value in values.items()
         }
 
@@ -204,3 +204,18 @@ def test_repeats_are_summarised_as_a_group(run, data):
     table = run(text, data).assign(micro_f1=[0.60, 0.50, 0.62, 0.55, 0.64, 0.66])
     pairs = [(s.mean["micro_f1"], s.spread["micro_f1"]) for s in summarise(table, "test")]
     assert np.round(pairs, 2).tolist() == [[0.62, 0.02], [0.57, 0.08]]
+
+
+def test_halving_keeps_the_best_of_a_full_run_after_each_fold(run, data):
+    text = ONE_SEED.replace("folds = 2", "folds = 4") + (
+        "[methods.wsml]\nsamples = 12\nlambda1 = { log_uniform = [1e-2, 10] }\n"
+    )
+    full, halved = run(text, data), run(text + "halving = 3", data)
+    scores = full[full.stage == "validation"].pivot(index="params", columns="fold")
+    scores = scores.average_precision.loc[full.params[:12]]
+    for fold, n_kept in enumerate([4, 2, 2, 1], start=1):
+        means = scores.iloc[:, :fold].mean(axis=1).round(10)
+        scores = scores[scores.index.isin(means.nlargest(n_kept).index)]
+        later = halved[halved.fold == fold] if fold < 4 else halved[halved.stage == "test"]
+        assert list(later.params) == list(scores.index)
+    assert len(halved) == 12 + 4 + 2 + 2 + 1

@@ -36,6 +36,8 @@ DATA = 'datasets = ["toy.arff"]\n'
         (DATA + "[methods.wsml]\nlamda1 = 1", "Did you mean 'lambda1'?"),
         (DATA + "[methods.wsml]\nfolds = 3", "above the first [table]"),
         (DATA + "[methods.wsml]\nlambda1 = [1, -1]", "lambda1 must be a finite number"),
+        (DATA + "[methods.wsml]\nlambda1 = { uniform = [0, 1] }", "needs a number of `samples`"),
+        (DATA + "[methods.wsml]\nsamples = 2\nlambda1 = { log_uniform = [0, 1] }", "0 < low"),
         (DATA + "[methods.wsml]\nlambda1 = []", "lambda1 lists no value"),
         (DATA + '[methods.wsml]\ncoding = "centered"', "'centred'"),
         (DATA + '[methods.wsml]\nthreshold = "best"', "threshold"),

@@ -127,6 +127,10 @@ class WSML(Learner):
         self.unknown = unknown
         self.random_state = random_state
 
+    @staticmethod
+    def square_side(n_rows: int, n_features: int) -> int:
+        return min(n_rows, n_features)
+
     def check_params(self) -> None:
         super().check_params()
         for name in ("lambda1", "lambda2", "lambda3", "lambda4", "lambda5", "correlation_penalty"):

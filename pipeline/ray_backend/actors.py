@@ -4,14 +4,17 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from threadpoolctl import threadpool_limits
 
 from labelgap.algorithms.members import members_run_by
 from labelgap.algorithms.parameters import check_count
 from labelgap.algorithms.training import SharedWork, TrainingSet
-from labelgap.pipeline.ray_backend.session import cluster_cpus, ray_session, restore_home
+from labelgap.pipeline.deadline import TimeLimitExceeded
+from labelgap.pipeline.fingerprints import installation
+from labelgap.pipeline.ray_backend.nodes import cluster_cpus, require_installation
+from labelgap.pipeline.ray_backend.session import ray_session, restore_home
 
 # A part is also lost when it is queued behind one that kills the actor.
 _ATTEMPTS = 5
@@ -35,6 +38,15 @@ def ray_actors(cpus: int | None = None, address: str | None = None) -> Iterator[
         yield
 
 
+class _Work(NamedTuple):
+    part: int
+    attempt: int
+
+
+_Calls: TypeAlias = dict[Any, tuple[Any, _Work | None]]
+"""Calls in flight, each with its actor and its work. A call without work asks if it is ready."""
+
+
 class _Trainer:
     """Holds nothing that a restart could lose: every result is returned at once."""
 
@@ -42,13 +54,13 @@ class _Trainer:
         restore_home()
         self._recent = SharedWork()
 
-    def ready(self) -> None:
-        pass
+    def ready(self, expected: dict[str, str]) -> None:
+        require_installation(expected)
 
     def fit(self, fit: Callable[[TrainingSet, Any], Any], wrapped: list[Any], part: Any) -> Any:
         import ray
 
-        (data,) = wrapped
+        (data,) = wrapped  # In a list, a reference arrives as it is and can be recognised.
         training = self._recent.shared("training", data.hex(), lambda: TrainingSet(*ray.get(data)))
         with threadpool_limits(1):
             return fit(training, part)
@@ -91,13 +103,28 @@ class ActorPool:
         import ray
 
         data = training.shared("object store", (), lambda: ray.put((training.X, training.Y)))
-        waiting = deque((index, 1) for index in range(len(parts)))
+        calls: _Calls = {}
+        try:
+            return self._feed(lambda actor, part: actor.fit.remote(fit, [data], part), parts, calls)
+        except TimeLimitExceeded:
+            for actor in {actor for actor, work in calls.values() if work}:
+                ray.kill(actor, no_restart=False)
+            raise
+        finally:
+            for unanswered in calls:
+                ray.cancel(unanswered)
+
+    def _feed(
+        self, submit: Callable[[Any, Any], Any], parts: Sequence[Any], calls: _Calls
+    ) -> list[Any]:
+        import ray
+
+        waiting = deque(_Work(index, 1) for index in range(len(parts)))
         unasked, idle = deque(self._actors), []
-        calls: dict[Any, tuple[Any, tuple[int, int] | None]] = {}
         results: dict[int, Any] = {}
 
         def ask(actor: Any) -> None:
-            calls[actor.ready.options(max_task_retries=-1).remote()] = actor, None
+            calls[actor.ready.options(max_task_retries=-1).remote(installation())] = actor, None
 
         for _ in range(min(self._width, len(parts), len(unasked))):
             ask(unasked.popleft())
@@ -112,18 +139,15 @@ class ActorPool:
                 except ray.exceptions.RayTaskError as error:
                     raise error.cause from None
                 except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError):
-                    if work is None or work[1] == _ATTEMPTS:
+                    if work is None or work.attempt == _ATTEMPTS:
                         raise
-                    waiting.append((work[0], work[1] + 1))
+                    waiting.append(_Work(work.part, work.attempt + 1))
                     ask(actor)
                 else:
                     idle.append(actor)
                     if work:
-                        results[work[0]] = result
+                        results[work.part] = result
             while idle and waiting:
                 actor, work = idle.pop(), waiting.popleft()
-                # In a list, the reference is passed as it is, and the actor can recognise it.
-                calls[actor.fit.remote(fit, [data], parts[work[0]])] = actor, work
-        for unanswered in calls:
-            ray.cancel(unanswered)
+                calls[submit(actor, parts[work.part])] = actor, work
         return [results[index] for index in range(len(parts))]

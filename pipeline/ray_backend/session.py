@@ -38,12 +38,6 @@ def ray_session(address: str | None, cpus: int | None) -> Iterator[None]:
         yield
 
 
-def cluster_cpus() -> int:
-    import ray
-
-    return max(int(ray.cluster_resources().get("CPU", 1)), 1)
-
-
 def restore_home() -> None:
     """In a worker, undo the change of the home folder that it inherited from a local start."""
     if home := os.environ.get(_REAL_HOME):

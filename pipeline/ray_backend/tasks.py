@@ -1,34 +1,44 @@
 """Run a sweep's jobs as Ray tasks."""
 
-import math
-from collections import deque
+import sys
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, nullcontext
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
 from labelgap.algorithms.members import members_run_by
 from labelgap.pipeline.dataset import Dataset
+from labelgap.pipeline.deadline import hard_limit
+from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.evaluate import evaluate
-from labelgap.pipeline.fingerprints import imported_modules, is_editable
+from labelgap.pipeline.fingerprints import imported_modules, installation, is_editable
 from labelgap.pipeline.jobs import Job, Outcome
+from labelgap.pipeline.ray_backend import nodes
 from labelgap.pipeline.ray_backend.actors import ActorPool
-from labelgap.pipeline.ray_backend.session import cluster_cpus, ray_session, restore_home
+from labelgap.pipeline.ray_backend.session import ray_session, restore_home
+from labelgap.pipeline.scheduling import Attempt, Queue, memory_estimate, split
 
-# A batch is lost whole in a crash and shows no progress until it ends.
-_MAX_BATCH = 256
-_TASKS_PER_CPU = 3
+_TASKS_PER_CPU = 2
 _ATTEMPTS = 3
+_SECONDS_BETWEEN_HEAD_COUNTS = 5
+
+
+class Cluster(NamedTuple):
+    """Where a sweep runs. Without an address, on a private Ray on this machine."""
+
+    address: str | None = None
+    cpus: int | None = None
+    nodes: int | None = None
 
 
 class RayBackend:
     """Starts or joins Ray on first use, so a sweep with nothing left to do never does."""
 
-    def __init__(
-        self, datasets: Mapping[str, Dataset], address: str | None, cpus: int | None
-    ) -> None:
-        self._datasets, self._address, self._cpus = datasets, address, cpus
+    def __init__(self, datasets: Mapping[str, Dataset], cluster: Cluster) -> None:
+        self._datasets, self._cluster = datasets, cluster
         self._references: dict[str, Any] = {}
         self._pool: ActorPool | None = None
         self._session: ExitStack | None = None
@@ -38,54 +48,75 @@ class RayBackend:
             with self._session:
                 self._close_pool()
 
+    def connect(self) -> None:
+        if self._session:
+            return
+        address, cpus, n_nodes = self._cluster
+        self._session = ExitStack()
+        self._session.enter_context(ray_session(address, cpus))
+        if address:
+            nodes.wait_for_nodes(n_nodes)
+            nodes.check_nodes()
+        print(nodes.describe_cluster(self._cpus()), file=sys.stderr, flush=True)
+
     def run(self, jobs: list[Job]) -> Iterator[tuple[Job, list[Outcome]]]:
         """Yield batches of the jobs' points with their outcomes, as they finish."""
-        if not jobs:
-            return
-        if not self._session:
-            self._session = ExitStack()
-            self._session.enter_context(ray_session(self._address, self._cpus))
-        if self._address:
+        if self._cluster.address:
             _ship_user_code(jobs)
-        cpus = self._cpus or cluster_cpus()
         # Actors hold their CPUs for life, so tasks that need one would wait for ever beside them.
         # The two kinds of job take turns, and a pool that is still there goes first.
         for on_actors in (True, False) if self._pool else (False, True):
             if group := [job for job in jobs if job.method.has_members == on_actors]:
                 if on_actors:
-                    self._pool = self._pool or ActorPool.start(cpus)
+                    self._pool = self._pool or ActorPool.start(self._cpus())
                 else:
                     self._close_pool()
-                yield from self._run_tasks(list(batches(group, cpus)), cpus)
+                yield from self._run_tasks(Queue(group, self._datasets, self._cpus()))
 
-    def _run_tasks(self, jobs: list[Job], cpus: int) -> Iterator[tuple[Job, list[Outcome]]]:
+    def _run_tasks(self, queue: Queue) -> Iterator[tuple[Job, list[Outcome]]]:
         import ray
 
-        # A task that feeds the pool takes no CPU itself. Ray would retry a task that exhausts
-        # memory without end, so retries are counted here.
-        needs = {"num_cpus": 0, "scheduling_strategy": "SPREAD"} if self._pool else {"num_cpus": 1}
-        task = ray.remote(max_retries=0, **needs)(_work)
+        running: dict[Any, tuple[Attempt, float]] = {}
+        n_batches, count_again_at = len(queue), 0.0
+        while queue or running:
+            if time.monotonic() > count_again_at:  # Nodes come and go.
+                window, most_memory = self._window(), nodes.largest_memory()
+                count_again_at = time.monotonic() + _SECONDS_BETWEEN_HEAD_COUNTS
+            while queue and len(running) < window:
+                attempt = queue.pop()
+                call = self._submit(attempt, most_memory, min(window, n_batches))
+                running[call] = attempt, time.monotonic()
+            calls = list(running)
+            if not ray.wait(calls, timeout=_SECONDS_BETWEEN_HEAD_COUNTS)[0]:
+                continue
+            # A wait costs time for every call in flight, so it collects all that have ended.
+            for call in ray.wait(calls, num_returns=len(calls), timeout=0)[0]:
+                attempt, sent_at = running.pop(call)
+                try:
+                    outcomes = ray.get(call)
+                except InputError as error:
+                    raise InputError(str(getattr(error, "cause", error))) from None
+                except ray.exceptions.RayError as error:
+                    outcomes = _retry(attempt, error, time.monotonic() - sent_at, queue)
+                if outcomes:
+                    queue.record(attempt.job, sum(fit.seconds for fit in outcomes))
+                    yield attempt.job, outcomes
+
+    def _submit(self, attempt: Attempt, most_memory: float, n_at_once: int) -> Any:
+        job, name = attempt.job, attempt.job.trial.dataset
+        memory = memory_estimate(job, self._datasets[name]) * attempt.memory_factor
+        task = _task(bool(self._pool), int(min(memory, most_memory)))
+        pool = self._pool and self._pool.share(n_at_once)
+        return task.remote(self._shared(name), job, pool, installation())
+
+    def _cpus(self) -> int:
+        available = nodes.cluster_cpus()
+        return min(self._cluster.cpus or available, available)
+
+    def _window(self) -> int:
         # Where Ray does not hold the sweep to its CPUs, the number of tasks sent must.
-        window = cpus if self._pool or (self._address and self._cpus) else _TASKS_PER_CPU * cpus
-        waiting = deque((job, 1) for job in jobs)
-        running: dict[Any, tuple[Job, int]] = {}
-        while waiting or running:
-            while waiting and len(running) < window:
-                job, attempt = waiting.popleft()
-                pool = self._pool and self._pool.share(min(window, len(jobs)))
-                running[task.remote(self._shared(job.trial.dataset), job, pool)] = job, attempt
-            (finished,), _ = ray.wait(list(running))
-            job, attempt = running.pop(finished)
-            try:
-                yield job, ray.get(finished)
-            except ray.exceptions.RayError as error:
-                if len(job.points) > 1:
-                    # Halving finds the point that kills its worker and saves the others.
-                    waiting.extend((half, attempt) for half in _split(job, 2))
-                elif attempt < _ATTEMPTS:
-                    waiting.append((job, attempt + 1))
-                else:
-                    yield job, [Outcome(error=f"{type(error).__name__}: {error}")]
+        is_held = not self._pool and self._cpus() == nodes.cluster_cpus()
+        return self._cpus() * (_TASKS_PER_CPU if is_held else 1)
 
     def _shared(self, name: str) -> Any:
         import ray
@@ -100,22 +131,42 @@ class RayBackend:
             self._pool = None
 
 
-def batches(jobs: list[Job], cpus: int) -> Iterator[Job]:
-    """Split jobs just enough to keep the CPUs busy, since each part repeats the shared work."""
-    n_fits = sum(len(job.points) for job in jobs)
-    size = min(_MAX_BATCH, math.ceil(n_fits / (2 * cpus)))
-    for job in jobs:
-        yield from _split(job, math.ceil(len(job.points) / size))
+@cache
+def _task(feeds_pool: bool, memory: int) -> Any:
+    import ray
+
+    # A task that feeds the pool takes no CPU itself.
+    needs: Any = {"num_cpus": 0, "scheduling_strategy": "SPREAD"} if feeds_pool else {"num_cpus": 1}
+    # Ray would retry a task that exhausts memory without end, so `_retry` does the counting.
+    return ray.remote(max_retries=0, memory=memory, **needs)(_work)
 
 
-def _split(job: Job, n_parts: int) -> Iterator[Job]:
-    size = math.ceil(len(job.points) / n_parts)
-    for start in range(0, len(job.points), size):
-        yield job._replace(points=job.points[start : start + size])
+def _retry(attempt: Attempt, error: Exception, seconds: float, queue: Queue) -> list[Outcome]:
+    """Queue a lost batch again and return nothing, or else return its failure."""
+    import ray
+
+    job, limit = attempt.job, attempt.job.method.time_limit
+    if isinstance(error, ray.exceptions.OutOfMemoryError):
+        # Asking for more gives it fewer neighbours on its node.
+        attempt = attempt._replace(memory_factor=4 * attempt.memory_factor)
+    if len(job.points) > 1:
+        # Halving finds the point that kills its worker and saves the others.
+        for half in split(job, 2):
+            queue.add(attempt._replace(job=half))
+    elif attempt.number < _ATTEMPTS:
+        queue.add(attempt._replace(number=attempt.number + 1))
+    else:
+        overran = limit and seconds > hard_limit(limit)
+        hint = f"It may have overrun time_limit = {limit:g} seconds. " if overran else ""
+        return [Outcome(error=f"{type(error).__name__}: {hint}{error}"[:2000])]
+    return []
 
 
-def _work(data: Dataset, job: Job, pool: ActorPool | None) -> list[Outcome]:
+def _work(
+    data: Dataset, job: Job, pool: ActorPool | None, expected: dict[str, str]
+) -> list[Outcome]:
     restore_home()
+    nodes.require_installation(expected)
     # One thread a task, so that the numbers do not depend on how many cores there are.
     with threadpool_limits(1), members_run_by(pool.run) if pool else nullcontext():
         return evaluate(data, job)
