@@ -50,8 +50,20 @@ class Features:
 
     def rounded(self) -> "Features":
         """Return a copy that computes in single precision."""
+        return self._replace(dtype=np.float32, _stored=self._stored.astype(np.float32))
+
+    def scaled(self, factor: float) -> "Features":
+        """Return the features of `factor` times X."""
+        return self._replace(
+            _stored=self._stored * factor,
+            means=self.means * factor,
+            squares=self.squares * factor**2,
+            stored_squares=self.stored_squares * factor**2,
+        )
+
+    def _replace(self, **changes: object) -> "Features":
         copy = object.__new__(Features)
-        vars(copy).update(vars(self), dtype=np.float32, _stored=self._stored.astype(np.float32))
+        vars(copy).update(vars(self), **changes)
         vars(copy).pop("gram", None)
         return copy
 

@@ -13,6 +13,18 @@ def soft_threshold(values: Array, amount: float) -> Array:
     return shrunk
 
 
+def shrink_singular_values(matrix: Array, amount: float) -> tuple[Array, Array]:
+    """Soft-threshold the singular values. Return the new matrix and those that stay above 0."""
+    if matrix.shape[0] > matrix.shape[1]:
+        shrunk, values = shrink_singular_values(matrix.T, amount)
+        return shrunk.T, values
+    # Several times faster than an SVD. It blurs only values below 1e-8 of the largest.
+    squares, basis = np.linalg.eigh(matrix @ matrix.T)
+    kept = squares > amount**2
+    values, basis = np.sqrt(squares[kept]), basis[:, kept]
+    return (basis * (1 - amount / values)) @ (basis.T @ matrix), values - amount
+
+
 def momentum_weights() -> Iterator[float]:
     """Yield Nesterov's extrapolation weights: 0, 0, 0.28, 0.43, ..."""
     previous = current = 1.0
