@@ -1,0 +1,65 @@
+"""A preconditioner for features too many to decompose: their few widest directions, exactly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelgap.algorithms.arrays import Array
+from labelgap.algorithms.solvers.logistic_design import Design, Preconditioner, column_dots
+
+_N_DIRECTIONS = 16
+_POWER_STEPS = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeadingPreconditioner(Preconditioner):
+    """Exact along the orthonormal `directions`, and diagonal across them."""
+
+    directions: Array
+    curvatures: Array
+
+    def solve(self, gradient: Array) -> Array:
+        step, across = np.empty_like(gradient), self.centred(gradient)
+        along = self.directions.T @ across
+        across -= self.directions @ along
+        across /= self.diagonal
+        along = along / self.curvatures - self.directions.T @ across
+        np.add(across, self.directions @ along, step[:-1])
+        step[-1] = gradient[-1] / self.total_curvature - column_dots(self.means, step[:-1])
+        return step
+
+
+def leading_preconditioner(
+    design: Design, penalty: float, total_curvature: Array
+) -> LeadingPreconditioner:
+    """Model the Hessians as if all rows were equally curved. On text it halves the iterations."""
+    shared = design.shared("leading directions", (), lambda: _leading_directions(design))
+    means, directions, along, across = (part.astype(total_curvature.dtype) for part in shared)
+    rate = total_curvature / design.n_rows
+    return LeadingPreconditioner(
+        means,
+        across * rate + penalty,
+        total_curvature,
+        None,
+        directions=directions,
+        curvatures=along * rate + penalty,
+    )
+
+
+def _leading_directions(design: Design) -> tuple[Array, Array, Array, Array]:
+    """Return the means, the directions, their eigenvalues, and the diagonal that they leave."""
+    unit = design.preconditioner(0.0, np.array([float(design.n_rows)]), spectral=False)
+    X, transposed = design.products(np.float64)
+
+    def scatter_times(vectors: Array) -> Array:
+        scores = X @ np.vstack([vectors, -unit.means.T @ vectors])
+        return np.asarray(transposed @ scores)[:-1]
+
+    shape = (len(unit.means), min(_N_DIRECTIONS, len(unit.means)))
+    image = scatter_times(np.random.default_rng(0).normal(size=shape))
+    for _ in range(_POWER_STEPS):
+        basis = np.linalg.qr(image).Q
+        image = scatter_times(basis)
+    values, rotation = np.linalg.eigh(basis.T @ image)
+    directions, values = basis @ rotation, np.maximum(values, 0)[:, None]
+    return unit.means, directions, values, np.maximum(unit.diagonal - directions**2 @ values, 0)
