@@ -1,29 +1,17 @@
-"""The `labelgap` command. Slow libraries load inside the commands, after the cheap checks."""
+"""The commands that run sweeps and show their results."""
 
 import shlex
 import shutil
-import signal
 import sys
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from labelgap.pipeline.errors import InputError
-
-app = typer.Typer(
-    help="Multi-label learning when many labels are unknown.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+from labelgap.pipeline.cli.exits import plain_errors
 
 
-@app.command()
 def sweep(
     spec: Annotated[str, typer.Argument(help="A TOML file, or the name of a built-in.")] = "demo",
     out: Annotated[
@@ -48,7 +36,7 @@ def sweep(
     ] = False,
 ) -> None:
     """Compare methods over datasets, masks and grids. Running it again resumes."""
-    with _plain_errors():
+    with plain_errors():
         from labelgap.pipeline.spec import load_spec
 
         file = load_spec(spec)
@@ -96,7 +84,6 @@ def sweep(
         raise typer.Exit(1)
 
 
-@app.command()
 def ui(
     folder: Annotated[
         Path | None,
@@ -107,7 +94,7 @@ def ui(
     ] = None,
 ) -> None:
     """Open a sweep's runs in MLflow, until Ctrl-C."""
-    with _plain_errors():
+    with plain_errors():
         from labelgap.pipeline.ui import find_folder, serve
 
         folder = find_folder(folder)
@@ -118,44 +105,6 @@ def ui(
                 raise typer.Exit(server.wait())
         except KeyboardInterrupt:
             return
-
-
-@app.command()
-def datasets() -> None:
-    """List the datasets that are known by name."""
-    from labelgap.pipeline.registry import data_home, registered_datasets
-    from labelgap.pipeline.terminal import print_table
-
-    rows = [
-        [
-            name,
-            *(f"{size:,}" for size in (entry.rows, entry.features, entry.labels)),
-            "yes" if entry.is_downloaded() else "no",
-            f"{entry.credit}. Licence: {entry.licence}",
-        ]
-        for name, entry in registered_datasets().items()
-    ]
-    print_table(
-        f"Datasets are downloaded on first use into {data_home()} (set by LABELGAP_DATA).",
-        ["name", "rows", "features", "labels", "on disk", "made by"],
-        [rows],
-        (1, 2, 3),
-    )
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    """Turn a user's mistake into one message, and SIGTERM into the same clean stop as Ctrl-C."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: print(f"Note: {message}", file=sys.stderr)
-            yield
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        raise typer.Exit(2) from None
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 def _own_command() -> str:

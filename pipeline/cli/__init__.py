@@ -1,0 +1,15 @@
+"""The `labelgap` command. Slow libraries load inside the commands, after the cheap checks."""
+
+import typer
+
+from labelgap.pipeline.cli import data, sweeps
+
+app = typer.Typer(
+    help="Multi-label learning when many labels are unknown.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (sweeps.sweep, sweeps.ui, data.datasets):
+    app.command()(command)
