@@ -94,6 +94,21 @@ def test_each_label_equals_scikit_learn_on_its_known_rows(kind):
         assert_allclose(intercept, peer.intercept_[0], atol=1e-6)
 
 
+@pytest.mark.parametrize(("tol", "atol"), [(1e-8, 1e-6), (0.05, 1e-2)])
+@pytest.mark.parametrize("kind", ["plain", "unscaled", "repeated and constant columns", "text"])
+def test_a_label_uses_only_its_allowed_features(kind, tol, atol):
+    X = features(kind)
+    Y = labels_for(X, n_labels=9)
+    allowed = np.random.default_rng(2).random((X.shape[1], 9)) < 0.6
+    fit = fit_logistic(X, Y, allowed=allowed, tol=tol)
+    assert fit.converged.all()
+    assert not fit.coef.T[~allowed].any()
+    for label, chances in enumerate(probabilities(fit, X).T):
+        own = X[:, allowed[:, label]]
+        alone = fit_logistic(own, Y[:, [label]], tol=1e-8)
+        assert_allclose(chances, probabilities(alone, own).ravel(), atol=atol)
+
+
 @pytest.mark.parametrize("C", [1e4, 1e12, 1e30])
 def test_separable_rows_get_the_weight_that_balances_the_penalty(C):
     fit = fit_logistic(np.array([[-1.0], [1.0]]), np.array([[0.0], [1.0]]), C)

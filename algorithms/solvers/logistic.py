@@ -52,12 +52,14 @@ def fit_logistic(
     Y: Array,
     C: float = 1.0,
     *,
+    allowed: Array | None = None,
     tol: float = DEFAULT_TOL,
     max_iter: int = DEFAULT_MAX_ITER,
 ) -> LogisticFit:
     """Fit a logistic regression to each column of Y, which holds 1, 0 and NaN (unknown).
 
-    Pass ``Design(X)`` to share the preparation of the features between calls.
+    Pass ``Design(X)`` to share the preparation of the features between calls. `allowed`, of shape
+    (n_features, n_columns), limits each column to the features that are true in it.
 
     A column stops one step after its Newton decrement ``sqrt(g' H^-1 g)`` is at most `tol`. The
     decrement does not depend on the features' units, and half of it bounds, to first order, the
@@ -72,7 +74,7 @@ def fit_logistic(
     """
     design = X if isinstance(X, Design) else Design(X)
     penalty = 1 / max(float(C), 1e-300)  # The reciprocal of a subnormal number overflows.
-    descent = _Descent(design, Y, penalty)
+    descent = _Descent(design, Y, penalty, allowed)
     solvable = ~descent.converged
     if _suits_float32(design, penalty):
         limit = min(max_iter, _QUASI_NEWTON_ITERATIONS)
@@ -91,8 +93,9 @@ def prior_log_odds(Y: Array) -> Array:
 class _Descent:
     """Every label's progress, carried from one method to the next."""
 
-    def __init__(self, design: Design, Y: Array, penalty: float) -> None:
+    def __init__(self, design: Design, Y: Array, penalty: float, allowed: Array | None) -> None:
         self._design, self._penalty, self._signs = design, penalty, _signs(Y)
+        self._allowed = None if allowed is None else design.to_weights(allowed)
         positives, negatives = _class_counts(self._signs)
         self._rarer_class_size = np.minimum(positives, negatives)
         # A small decrement can hide large errors of log-odds where a label has little curvature,
@@ -116,7 +119,8 @@ class _Descent:
         for first in range(0, len(labels), width):
             chosen, active = _padded(labels[first : first + width])
             signs, start = (part.take(chosen, axis=1) for part in (self._signs, self.weights))
-            batch = Batch(self._design, self._penalty, signs, start.astype(dtype))
+            allowed = None if self._allowed is None else self._allowed.take(chosen, axis=1)
+            batch = Batch(self._design, self._penalty, signs, start.astype(dtype), allowed)
             self._finish(batch, method(batch), chosen, active, tol, max_iter)
 
     def _finish(

@@ -11,7 +11,8 @@ _LINE_SEARCH_TRIALS = 40
 class Batch:
     """Labels that are solved together, a column each, in the precision of `weights`.
 
-    `signs` is +1 for a positive, -1 for a negative and 0 for an unknown cell.
+    `signs` is +1 for a positive, -1 for a negative and 0 for an unknown cell. `allowed`, if
+    given, says which coefficients may differ from 0.
     """
 
     curvature: Array
@@ -20,8 +21,11 @@ class Batch:
     _errors: Array
     _spare: Array
 
-    def __init__(self, design: Design, penalty: float, signs: Array, weights: Array) -> None:
+    def __init__(
+        self, design: Design, penalty: float, signs: Array, weights: Array, allowed: Array | None
+    ) -> None:
         self.design, self.penalty, self.weights = design, penalty, weights
+        self.allowed = None if allowed is None else allowed.astype(weights.dtype)
         self._X, self._transposed = design.products(weights.dtype)
         self._signs = signs.astype(weights.dtype)
         self._ones = np.ones(design.n_rows, weights.dtype)
@@ -81,6 +85,8 @@ class Batch:
 
     def keep(self, columns: Array) -> None:
         self.weights = self.weights.take(columns, axis=1)
+        if self.allowed is not None:
+            self.allowed = self.allowed.take(columns, axis=1)
         self._signs = self._signs.take(columns, axis=1)
         self._start_at(self._margins.take(columns, axis=1), self._errors.take(columns, axis=1))
 

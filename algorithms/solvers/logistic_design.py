@@ -4,7 +4,7 @@ The solver's weights have a column per label, a row per kept feature, and a last
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -24,19 +24,27 @@ _ROW_RUN = 32
 class Preconditioner:
     """A model of each label's Hessian: diagonal in `basis`, once the features lose their means.
 
-    `means` has a column per label, or one for them all.
+    `means` has a column per label, or one for them all. Every direction comes from `solve`, so a
+    coefficient that is not `allowed` stays at 0.
     """
 
     means: Array
     diagonal: Array
     total_curvature: Array
     basis: Array | None
+    allowed: Array | None = None
+
+    def within(self, allowed: Array | None) -> "Preconditioner":
+        return self if allowed is None else replace(self, allowed=allowed)
 
     def centred(self, gradient: Array) -> Array:
         """Return the coefficients' gradient, if the intercept follows them to stay optimal."""
         means, last = self.means, gradient[-1:]
         centred: Array = np.dot(means, last) if means.shape[1] == 1 else means * last
-        return np.subtract(gradient[:-1], centred, centred)
+        np.subtract(gradient[:-1], centred, centred)
+        if self.allowed is not None:
+            centred *= self.allowed
+        return centred
 
     def solve(self, gradient: Array) -> Array:
         step = np.empty_like(gradient)
@@ -45,6 +53,8 @@ class Preconditioner:
             np.divide(centred, self.diagonal, out=step[:-1])
         else:
             np.matmul(self.basis, self.basis.T @ centred / self.diagonal, out=step[:-1])
+        if self.basis is not None and self.allowed is not None:
+            step[:-1] *= self.allowed
         step[-1] = gradient[-1] / self.total_curvature - column_dots(self.means, step[:-1])
         return step
 
@@ -120,6 +130,10 @@ class Design(SharedWork):
         squares = self.shared("squares", curvature.dtype, lambda: _squared(transposed))
         spread = np.maximum((squares @ curvature)[:-1] - total_curvature * means**2, 0)
         return Preconditioner(means, spread + penalty, total_curvature, None)
+
+    def to_weights(self, by_feature: Array) -> Array:
+        """Reorder an array that has a row per original feature, to match the coefficients."""
+        return np.asarray(by_feature[self._kept])
 
     def to_model(self, weights: Array) -> tuple[Array, Array]:
         """Return the coefficients (a row per label) and intercepts for the original features."""

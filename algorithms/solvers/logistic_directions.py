@@ -59,7 +59,7 @@ class QuasiNewton:
             change = np.subtract(previous, downhill, previous)
             pair = _Pair(step, change, ratio(np.ones_like(target), column_dots(step, change)))
             self._pairs = [*self._pairs, pair][-self._memory :]
-        model = self._model()
+        model = self._model().within(batch.allowed)
         direction = self._two_loops(downhill, model)
         descent = column_dots(downhill, direction)
         reached = descent <= target
@@ -113,7 +113,7 @@ class TruncatedNewton:
         spectral = batch.design.spectrum_cost(len(active)) <= _AFFORDABLE_SPECTRUM
         model = batch.design.weighted_preconditioner(
             batch.penalty, batch.curvature, batch.total_curvature, spectral=spectral
-        )
+        ).within(batch.allowed)
         rest = batch.downhill()
         direction, descent = np.zeros_like(rest), np.zeros_like(target)
         search = model.solve(rest)
