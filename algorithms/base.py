@@ -80,6 +80,9 @@ class Learner(BaseEstimator, ABC):
         """Return the method's n×q decisions, if they are not its scores cut at one threshold."""
         return None
 
+    def _labels_with_positives(self, Y: Array) -> Array:
+        return np.asarray((Y == 1).any(axis=0))
+
     def check_params(self) -> None:
         """Raise ValueError if a parameter has a value that no data could make valid."""
         check_choice("unknown", self.unknown, ("ignore", "negative"))
@@ -183,7 +186,7 @@ class Learner(BaseEstimator, ABC):
             raise ValueError(f"X has {features.shape[0]} rows, but Y has {len(labels)}.")
         self.n_labels_ = labels.shape[1]
         self.label_names_ = column_names(Y)
-        self.has_positive_ = (labels == 1).any(axis=0)
+        self.has_positive_ = self._labels_with_positives(labels)
         if not self.has_positive_.all():
             empty = name_labels(np.flatnonzero(~self.has_positive_), self.label_names_)
             warnings.warn(
