@@ -3,12 +3,10 @@
 Coefficients are rows here, as in `coef_`, and apply to the prepared features Z.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.solvers.curvature import (
@@ -19,19 +17,19 @@ from labelgap.algorithms.solvers.curvature import (
     is_wide,
 )
 from labelgap.algorithms.solvers.features import Features
+from labelgap.algorithms.solvers.krylov import conjugate_gradients, symmetric_norm
 from labelgap.algorithms.training import SharedWork
 
 # With more features than this, a loss multiplies by Z twice rather than hold ZᵀZ.
 LARGEST_GRAM_SIDE = 6000
 # Sums of squares in this range leave single precision's exponent room for any product of them.
 _SINGLE_RANGE = (1e-10, 1e10)
-# Below this side, a full eigendecomposition costs less than Lanczos iteration.
-_LANCZOS_SIDE = 64
 # A ridge below this share of the features' sum of squares is lost to rounding.
 _SMALLEST_RIDGE = 1e-13
 # Single precision has seven digits. Systems are solved in it while that leaves two of them.
 _SINGLE_CONDITION = 1e5
-_RIDGE_TOL = 2e-3
+# Scores of the unknown cells are about ten times less exact than this.
+_RIDGE_TOL = 2e-4
 _RIDGE_MAX_STEPS = 200
 
 
@@ -169,44 +167,3 @@ def known_ridge(design: Design, Y: Array, ridge: float) -> Array:
         _RIDGE_TOL,
         _RIDGE_MAX_STEPS,
     )
-
-
-def conjugate_gradients(
-    times: Operator,
-    precondition: Operator,
-    right: Array,
-    inner: Callable[[Array, Array], Array],
-    tol: float,
-    max_steps: int,
-) -> Array:
-    """Solve `times(x) = right` from 0, until the residual has fallen to `tol` of its start.
-
-    `inner` may give one product per row, to solve independent systems side by side.
-    """
-    solution, residual = np.zeros_like(right), right.copy()
-    direction = precondition(residual)
-    energy = inner(residual, direction)
-    goal = tol**2 * energy
-    for _ in range(max_steps):
-        active = energy > goal
-        if not active.any():
-            break
-        product = times(direction)
-        step = active * energy / np.where(active, inner(direction, product), 1)
-        solution += step * direction
-        residual -= step * product
-        preconditioned = precondition(residual)
-        energy, previous = inner(residual, preconditioned), np.where(active, energy, 1)
-        direction = preconditioned + active * energy / previous * direction
-    return solution
-
-
-def symmetric_norm(times: Operator, side: int) -> float:
-    """Return the spectral norm of a symmetric matrix, given its product with columns."""
-    if side < _LANCZOS_SIDE:
-        return float(np.abs(np.linalg.eigvalsh(times(np.eye(side)))).max(initial=0))
-    start = np.random.default_rng(0).random(side)
-    if not times(start).any():
-        return 0.0
-    operator = LinearOperator((side, side), times, dtype=np.float64)
-    return float(abs(eigsh(operator, 1, v0=start, ncv=8, tol=1e-4, return_eigenvectors=False)[0]))

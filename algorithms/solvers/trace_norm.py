@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from labelgap.algorithms.arrays import Array
-from labelgap.algorithms.solvers.least_squares import KnownSquares, symmetric_norm
+from labelgap.algorithms.solvers.krylov import symmetric_norm
+from labelgap.algorithms.solvers.least_squares import KnownSquares
 from labelgap.algorithms.solvers.proximal import momentum_weights, shrink_singular_values
 
 
