@@ -1,5 +1,7 @@
 """Sizes past which a file is refused, before it can exhaust memory."""
 
+from zipfile import ZipFile
+
 from labelgap.pipeline.errors import InputError
 
 MAX_BYTES = 2**30
@@ -22,3 +24,8 @@ def check_columns(source: object, count: int) -> None:
 
 def check_bytes(source: object, count: int) -> None:
     _check(source, count, MAX_BYTES, "bytes, once unpacked")
+
+
+def check_archive(source: object, archive: ZipFile) -> None:
+    """zipfile never unpacks more than a member declares, so the declared sizes are a bound."""
+    check_bytes(source, sum(member.file_size for member in archive.infolist()))
