@@ -1,0 +1,1 @@
+"""Kernel machines that rank the present labels of each row above its absent ones."""
