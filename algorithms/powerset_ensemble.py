@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from labelgap.algorithms.arrays import Array, Matrix, TableLike, row_blocks
+from labelgap.algorithms.filled_labels import filled_by_estimator, filled_by_logistic
 from labelgap.algorithms.members import fit_members
 from labelgap.algorithms.memory import require_memory
 from labelgap.algorithms.powerset_members import (
@@ -15,8 +16,6 @@ from labelgap.algorithms.powerset_members import (
     LogisticPart,
     Member,
     Task,
-    fill_by_estimator,
-    fill_by_logistic,
     fit_estimator_part,
     fit_logistic_part,
 )
@@ -71,7 +70,7 @@ class PowersetEnsemble(Transformation):
 
     def _fit_logistic(self, training: TrainingSet) -> list[LogisticPart]:
         C = self.C / _known_share(training.Y)
-        tasks = self._plan(training, C, lambda: fill_by_logistic(training, C))
+        tasks = self._plan(filled_by_logistic(training, C))
         sizes = [sum(len(task.member.patterns) for task in part) for part in tasks]
         model_bytes = 8 * sum(sizes) * (training.X.shape[1] + 1)
         require_memory(
@@ -96,26 +95,16 @@ class PowersetEnsemble(Transformation):
 
     def _fit_estimators(self, training: TrainingSet) -> list[EstimatorPart]:
         template = self._seeded_estimator()
-        key = fingerprint(template)
-
-        def fill() -> Array:
-            fill_label = partial(fill_by_estimator, template=template)
-            return np.column_stack(fit_members(fill_label, training, range(training.Y.shape[1])))
 
         def fit_all() -> list[EstimatorPart]:
             fit = partial(fit_estimator_part, template=template)
-            return fit_members(fit, training, self._plan(training, key, fill))
+            return fit_members(fit, training, self._plan(filled_by_estimator(training, template)))
 
-        return training.shared("estimator powersets", (self._labelsets_key(), key), fit_all)
+        key = (self._labelsets_key(), fingerprint(template))
+        return training.shared("estimator powersets", key, fit_all)
 
-    def _plan(
-        self, training: TrainingSet, fill_key: Hashable, fill: Callable[[], Array]
-    ) -> list[list[Task]]:
+    def _plan(self, filled: Array) -> list[list[Task]]:
         """Find each member's classes in the filled labels, and group the members into parts."""
-        if np.isnan(training.Y).any():
-            filled = training.shared("filled labels", fill_key, fill)
-        else:
-            filled = training.Y == 1
         filled = np.asfortranarray(filled)
         tasks = []
         for labels in self.labelsets_:

@@ -5,17 +5,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 from labelgap.algorithms.arrays import Array, Matrix
-from labelgap.algorithms.solvers.labelsets import count_conflicts, fill_likeliest
-from labelgap.algorithms.solvers.logistic import fit_logistic
-from labelgap.algorithms.solvers.logistic_design import Design
+from labelgap.algorithms.solvers.labelsets import count_conflicts
 from labelgap.algorithms.solvers.multinomial import MultinomialFit, fit_multinomial
 from labelgap.algorithms.training import TrainingSet
-from labelgap.algorithms.transformation import Classifier, binary_scores, fit_binary
+from labelgap.algorithms.transformation import Classifier, shared_design
 
 
 class Member(NamedTuple):
@@ -71,7 +69,7 @@ def fit_logistic_part(
     allowed = [
         count_conflicts(patterns, training.Y[:, labels]) == 0 for labels, patterns in members
     ]
-    fit = fit_multinomial(_design(training), allowed, C, tol=tol, max_iter=max_iter)
+    fit = fit_multinomial(shared_design(training), allowed, C, tol=tol, max_iter=max_iter)
     return LogisticPart(members, fit)
 
 
@@ -85,34 +83,6 @@ def fit_estimator_part(
         for _, classes in tasks
     ]
     return EstimatorPart([task.member for task in tasks], estimators)
-
-
-def fill_by_logistic(training: TrainingSet, C: float) -> Array:
-    """Return the labels as booleans, with unknown cells filled by one regression a label."""
-    fit = fit_logistic(_design(training), training.Y, C)
-    log_odds = training.X @ fit.coef.T + fit.intercept
-    return np.column_stack(
-        [
-            fill_likeliest(column, expit(scores[np.isnan(column)]))
-            for column, scores in zip(training.Y.T, log_odds.T, strict=True)
-        ]
-    )
-
-
-def fill_by_estimator(training: TrainingSet, label: int, *, template: Classifier) -> Array:
-    """Return one label as booleans, with unknown cells filled by a copy of `template`."""
-    column = training.Y[:, label]
-    unknown = np.flatnonzero(np.isnan(column))
-    model = fit_binary(template, training.X, column) if len(unknown) else None
-    if model is None:
-        return fill_likeliest(column, np.ones(len(unknown)))
-    if hasattr(model, "predict_proba"):
-        return fill_likeliest(column, expit(binary_scores(model, training.X[unknown])))
-    return fill_likeliest(column, np.ravel(model.predict(training.X[unknown])))
-
-
-def _design(training: TrainingSet) -> Design:
-    return training.shared("logistic design", (), lambda: Design(training.X))
 
 
 def _class_chances(estimator: Classifier, X: Matrix, n_classes: int) -> Array:

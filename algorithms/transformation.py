@@ -16,7 +16,9 @@ from labelgap.algorithms.base import Learner
 from labelgap.algorithms.labels import name_labels
 from labelgap.algorithms.parameters import check_count, check_number
 from labelgap.algorithms.solvers.logistic import DEFAULT_MAX_ITER, DEFAULT_TOL
+from labelgap.algorithms.solvers.logistic_design import Design
 from labelgap.algorithms.thresholds import Threshold
+from labelgap.algorithms.training import TrainingSet
 
 Classifier: TypeAlias = Any
 """A scikit-learn classifier."""
@@ -96,6 +98,10 @@ class Transformation(Learner):
             ConvergenceWarning,
             stacklevel=5,
         )
+
+
+def shared_design(training: TrainingSet) -> Design:
+    return training.shared("logistic design", (), lambda: Design(training.X))
 
 
 def fingerprint(estimator: Classifier) -> Hashable:

@@ -15,6 +15,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from labelgap import BinaryRelevance, EmptyLabelWarning
+from labelgap.algorithms import transformation
 from labelgap.algorithms.learners import binary_relevance
 
 FOUR_ROWS = np.array([[0.0], [1], [3], [7]])
@@ -34,14 +35,14 @@ def each_alone(estimator, X, Y):
     return [clone(estimator).fit(X[~np.isnan(y)], y[~np.isnan(y)]) for y in Y.T]
 
 
-def count_calls(monkeypatch, name):
-    calls, original = [], getattr(binary_relevance, name)
+def count_calls(monkeypatch, name, module=binary_relevance):
+    calls, original = [], getattr(module, name)
 
     def counted(*args, **kwargs):
         calls.append(args)
         return original(*args, **kwargs)
 
-    monkeypatch.setattr(binary_relevance, name, counted)
+    monkeypatch.setattr(module, name, counted)
     return calls
 
 
@@ -156,7 +157,8 @@ def test_each_grid_point_equals_a_plain_fit(data):
 
 
 def test_a_grid_prepares_the_features_once_and_solves_once_per_C(data, monkeypatch):
-    designs, solves = count_calls(monkeypatch, "Design"), count_calls(monkeypatch, "fit_logistic")
+    designs = count_calls(monkeypatch, "Design", transformation)
+    solves = count_calls(monkeypatch, "fit_logistic")
     grid = [{"C": C, "threshold": cut} for cut in (None, 0.3, "top_2") for C in (1, 10)]
     list(BinaryRelevance().fit_grid(*data, grid))
     assert (len(designs), len(solves)) == (1, 2)

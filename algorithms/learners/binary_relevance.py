@@ -5,7 +5,6 @@ from scipy.special import expit
 
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.solvers.logistic import fit_logistic, prior_log_odds
-from labelgap.algorithms.solvers.logistic_design import Design
 from labelgap.algorithms.training import TrainingSet
 from labelgap.algorithms.transformation import (
     Classifier,
@@ -13,6 +12,7 @@ from labelgap.algorithms.transformation import (
     binary_scores,
     fingerprint,
     fit_binary,
+    shared_design,
 )
 
 
@@ -89,7 +89,7 @@ class BinaryRelevance(Transformation):
             self._fit_estimators(training)
 
     def _fit_logistic(self, training: TrainingSet) -> None:
-        design = training.shared("logistic design", (), lambda: Design(training.X))
+        design = shared_design(training)
         fit = training.shared(
             "logistic fit",
             (self.C, self.tol, self.max_iter),

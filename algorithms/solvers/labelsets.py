@@ -41,15 +41,3 @@ def count_conflicts(patterns: Array, Y: Array) -> Array:
     """Count the known cells that each pattern contradicts, as (n_patterns, n_rows)."""
     positive = (Y == 1).astype(np.float32)
     return np.asarray(patterns @ ((Y == 0) - positive).T + positive.sum(axis=1))
-
-
-def fill_likeliest(column: Array, chances: Array) -> Array:
-    """Set to 1 the likeliest unknown cells of a label, as many as their `chances` add up to.
-
-    A cut at 0.5 would seldom fill in a rare label, and so differ little from reading gaps as 0.
-    """
-    filled: Array = column == 1
-    if filled.any():
-        likeliest = np.argsort(-chances, kind="stable")[: round(chances.sum())]
-        filled[np.flatnonzero(np.isnan(column))[likeliest]] = True
-    return filled

@@ -20,6 +20,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from labelgap.algorithms.arrays import Array
+from labelgap.algorithms.solvers.leading_directions import leading_preconditioner
 from labelgap.algorithms.solvers.logistic_design import Design, Preconditioner
 
 _FLOAT32_TOL = 5e-3
@@ -52,7 +53,7 @@ def fit_multinomial(
     """Fit a problem to each boolean (n_classes, n_rows) array, by preconditioned L-BFGS.
 
     Every row must allow a class, and every class be allowed by a row. The descent stops one step
-    after its estimate of the Newton decrement of all the problems together is at most `tol`.
+    after it estimates the root mean square of the problems' Newton decrements at `tol` or less.
 
     >>> design, classes = Design(np.array([[0.0], [1], [3], [7]])), np.eye(3, dtype=bool)
     >>> fit_multinomial(design, [classes[:, [0, 0, 1, 2]]], 1, tol=1e-3, max_iter=50).coef.round(1)
@@ -99,13 +100,13 @@ class _Objective:
         dtype: DTypeLike,
     ) -> None:
         self.design, self.weights = design, weights.astype(dtype)
-        self._allowed = allowed
+        self._allowed, self.n_problems = allowed, len(allowed)
         self._X, self._transposed = design.products(dtype)
-        self._sizes = np.array([len(classes) for classes in allowed])
-        self._edges = np.r_[0, self._sizes.cumsum()]
+        sizes = np.array([len(classes) for classes in allowed])
+        self._edges = np.r_[0, sizes.cumsum()]
+        self._groups = np.diag(sizes**-0.5).repeat(sizes, axis=0).astype(dtype)
         self._least_penalty = penalty
-        self._penalty = np.where(self._sizes == 2, 2 * penalty, penalty).repeat(self._sizes)
-        self._penalty = self._penalty.astype(dtype)
+        self._penalty = np.where(sizes == 2, 2 * penalty, penalty).repeat(sizes).astype(dtype)
         self._ones = np.ones(design.n_rows, dtype)
         self._logits = (
             self._times(self.weights)
@@ -128,14 +129,14 @@ class _Objective:
         variances = np.maximum(totals - np.vecdot(chances, chances), 1e-4 * totals)
         # Between two projections on sums of zero, diag(p) acts as the softmax's diag(p) - pp'.
         curvature = variances / np.maximum(1 - totals / n_rows, 1 / n_rows) + 1e-6
-        return self.design.preconditioner(self._least_penalty, curvature, spectral=spectral)
+        if spectral:
+            return self.design.preconditioner(self._least_penalty, curvature, spectral=True)
+        return leading_preconditioner(self.design, self._least_penalty, curvature)
 
     def solve(self, model: Preconditioner, gradient: Array) -> Array:
         """Divide by the model, but keep each problem's sum over classes, which only costs."""
         step = model.solve(gradient)
-        sums = np.add.reduceat(step, self._edges[:-1], axis=1)
-        sums /= self._sizes.astype(step.dtype)
-        step -= sums.repeat(self._sizes, axis=1)
+        step -= np.dot(step @ self._groups, self._groups.T)
         return step
 
     def decrement_bound(self, model: Preconditioner, gradient: Array) -> float:
@@ -196,7 +197,7 @@ def _descend(objective: _Objective, tol: float, max_iter: int) -> tuple[int, boo
     """Run L-BFGS; return the number of iterations, and whether `tol` was reached."""
     history: deque[tuple[Array, Array, float]] = deque(maxlen=_REMEMBERED_STEPS)
     spectrum_cost = objective.design.spectrum_cost(objective.weights.shape[1])
-    downhill = objective.downhill()
+    downhill, target = objective.downhill(), objective.n_problems * tol**2
     for n_iter in range(1, max_iter + 1):
         # Dear eigenvectors are computed once doing without them has cost as much.
         model = objective.model(spectral=spectrum_cost <= max(_CHEAP_SPECTRUM, n_iter))
@@ -209,8 +210,8 @@ def _descend(objective: _Objective, tol: float, max_iter: int) -> tuple[int, boo
             direction += (shares.pop() - _dot(change, direction) / curvature) * step
         descent = _dot(downhill, direction)
         reached = (
-            descent <= tol**2
-            and _TRUSTED_SHARE * objective.decrement_bound(model, downhill) <= tol**2
+            descent <= target
+            and _TRUSTED_SHARE * objective.decrement_bound(model, downhill) <= target
         )
         if descent <= 0:
             return n_iter, reached

@@ -1,0 +1,55 @@
+"""Logistic regressions that tell two labels apart, on the rows that have exactly one of them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from labelgap.algorithms.arrays import Array, Matrix
+from labelgap.algorithms.solvers.logistic import LogisticFit, fit_logistic
+
+# Larger groups spread a solver call over more pairs, but each pair then carries more idle rows.
+_GROUP_LABELS = 12
+
+
+class Pairs(NamedTuple):
+    """Pairs of labels, each with its lower index first."""
+
+    first: Array
+    second: Array
+
+
+def pair_tiles(wanted: Array, n_positives: Array) -> Iterator[Pairs]:
+    """Cut the pairs that are true in a symmetric q×q matrix into tiles that span few labels.
+
+    A tile needs only the rows of its own labels, so rare labels are kept apart from common ones.
+    """
+    labels = np.flatnonzero(wanted.any(axis=0))
+    labels = labels[np.argsort(-n_positives[labels], kind="stable")]
+    groups = np.split(labels, range(_GROUP_LABELS, len(labels), _GROUP_LABELS))
+    for place, common in enumerate(groups):
+        for rare in groups[place:]:
+            tile = wanted[np.ix_(common, rare)]
+            ones, others = np.nonzero(np.triu(tile, 1) if rare is common else tile)
+            if len(ones):
+                yield Pairs(*np.sort([common[ones], rare[others]], axis=0))
+
+
+def pair_targets(Y: Array, pairs: Pairs) -> tuple[Array, Array]:
+    """Return the rows that decide some pair, and a column per pair for them.
+
+    It holds 1 where the first label is 1 and the second 0, 0 for the reverse, and otherwise NaN.
+    """
+    rows = np.flatnonzero((Y[:, np.union1d(*pairs)] == 1).any(axis=1))
+    first, second = (Y[rows].take(labels, axis=1) for labels in pairs)
+    differ = first + second == 1
+    used = differ.any(axis=1)
+    return rows[used], np.where(differ, first, np.nan)[used]
+
+
+def fit_pairs(
+    X: Matrix, Y: Array, pairs: Pairs, C: float, *, tol: float, max_iter: int
+) -> LogisticFit:
+    """Fit a tile of pairs. A positive margin favours a pair's first label."""
+    rows, targets = pair_targets(Y, pairs)
+    return fit_logistic(X[rows], targets, C, tol=tol, max_iter=max_iter)
