@@ -36,7 +36,7 @@ class GLOCAL(LinearLearner):
       lowers the objective above. There is no early stop.
     - They have no intercept b, and so fail on centred features.
     - Their demo's threshold comes from the test scores.
-    - Their λ = 1 and λ_P = 0.125 were set for one dataset, and overfit on most others.
+    - Their λ = 1 and λ_P = 0.125 were set for one dataset, and overfit on small training sets.
 
     To reproduce their results, scale the rows of X to length 1 and use
     `GLOCAL(lambda_mapping=1, lambda_p=0.125, fit_intercept=False, rescale=False)`.
@@ -44,14 +44,15 @@ class GLOCAL(LinearLearner):
     Parameters
     ----------
     rank : int, default=20
-        k, the number of latent labels. Raise it for hundreds of labels.
+        k, the number of latent labels. Raise it for a hundred labels or more.
     n_groups : int, default=3
         g. Groups that k-means leaves empty are dropped.
     lambda_mapping : float, default=4
         λ: how closely the latent labels V stay to their linear model XP.
     lambda_v, lambda_u : float, default=0.125
     lambda_p : float, default=2
-        Ridge penalties on V, U and P. Tune `lambda_p` first.
+        Ridge penalties on V, U and P. Tune `lambda_p` first: its weight grows with the number
+        of rows per feature, so tall data wants less.
     lambda_global : float, default=1e-3
     lambda_local : float, default=1e-5
         How strongly the scores of all rows, and of each group's rows, follow its Laplacian.

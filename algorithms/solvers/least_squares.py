@@ -60,7 +60,7 @@ class Design(SharedWork):
     @property
     def system_side(self) -> int:
         """The side of the square arrays that `curvature` holds and factors."""
-        return self.features.n_rows if is_wide(self.features) else self.features.n_columns
+        return int(self.features.n_rows if is_wide(self.features) else self.features.n_columns)
 
     def features_in(self, dtype: type) -> Features:
         if dtype is np.float64:
@@ -117,7 +117,7 @@ class KnownSquares:
         self._features = design.features_in(dtype)
         known = ~np.isnan(Y)
         self.known_share = float(known.mean())
-        self._known = known.astype(dtype)
+        self._known: Array = known.astype(dtype)
         self._n_known = np.maximum(known.sum(axis=0), 1).astype(dtype)
         self.targets = self._on_known_cells(np.where(known, Y, 0).astype(dtype))
         self.moments = np.ascontiguousarray(self._features.transposed_times(self.targets).T)

@@ -34,7 +34,7 @@ def solve_llsf(
     coupling = coupling.astype(loss.dtype)
 
     # A gradient step is affine in W, so that of an extrapolated point follows from the last two.
-    W = start.astype(loss.dtype)
+    W: Array = start.astype(loss.dtype)
     moved = last_moved = W - step * (loss.times(W) + coupling @ W - loss.moments)
     last_energy = math.nan
     for n_iter, momentum in zip(range(1, max_iter + 1), momentum_weights(), strict=False):
@@ -42,9 +42,9 @@ def solve_llsf(
         product = loss.times(W)
         product += coupling @ W
         # The authors' measure of progress counts non-zeros, so it is not the objective.
-        energy = 2 * loss.value(W, product) + beta * np.count_nonzero(W != 0)
+        energy = 2 * loss.value(W, product) + beta * int(np.count_nonzero(W != 0))
         if energy <= 0 or abs(energy - last_energy) < tol:
-            return W, n_iter, energy < 0 and np.vdot(W, product) < 0
+            return W, n_iter, energy < 0 and float(np.vdot(W, product)) < 0
         product -= loss.moments
         moved, last_moved, last_energy = W - step * product, moved, energy
     return W, max_iter, False

@@ -46,8 +46,9 @@ def solve_lsml(
     identity = np.eye(len(labels), dtype=labels.dtype)
 
     # Products are linear, so those of an extrapolated point follow from the last two.
-    W = last_W = start.astype(design.fast_dtype)
-    WG = last_WG = curvature.times(W)
+    W: Array = start.astype(design.fast_dtype)
+    WG = curvature.times(W)
+    last_W, last_WG = W, WG
     C = last_C = TC = last_TC = np.zeros_like(labels)
     agreement, last_energy = cross @ W.T, math.nan
     for n_iter, momentum in zip(range(1, max_iter + 1), momentum_weights(), strict=False):
