@@ -28,7 +28,7 @@ def best_cuts(scores: Array, Y: Array) -> Array:
     best = np.arange(len(Y)), errors.argmin(axis=1)
     below, above = below[best], above[best]
     outside = np.where(np.isnan(below), above - _CLEARANCE, below + _CLEARANCE)
-    return np.where(np.isnan(below + above), outside, (below + above) / 2)
+    return np.asarray(np.where(np.isnan(below + above), outside, (below + above) / 2))
 
 
 def fit_cut_function(scores: Array, Y: Array) -> tuple[Array, float]:
