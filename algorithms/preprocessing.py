@@ -6,9 +6,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, Normalizer, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MaxAbsScaler,
+    Normalizer,
+    StandardScaler,
+    normalize,
+)
 
-from labelgap.algorithms.arrays import Array, Matrix
+from labelgap.algorithms.arrays import Array, Matrix, dense
 from labelgap.algorithms.parameters import check_choice
 
 SCALINGS = ("auto", "unit_rows", "standard", "max_abs", "none")
@@ -23,6 +29,9 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         "unit_rows" gives each row length 1. "standard" gives each column mean 0 (dense input only)
         and variance 1/d, so that a row's length is about 1. "max_abs" divides each column by its
         largest magnitude. "auto" is "unit_rows" for sparse non-negative data, else "standard".
+    n_text_features : int, default=0
+        This many columns at the end are word counts of a table's text. With any, "auto" is "table":
+        TF-IDF for them, and "standard" for the others.
 
     Attributes
     ----------
@@ -30,11 +39,15 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         The scaling in use, with "auto" resolved.
     """
 
-    def __init__(self, scaling: str = "auto") -> None:
+    def __init__(self, scaling: str = "auto", n_text_features: int = 0) -> None:
         self.scaling = scaling
+        self.n_text_features = n_text_features
 
     def fit(self, X: Matrix, Y: object = None) -> Self:
         check_choice("scaling", self.scaling, SCALINGS)
+        if self.scaling == "auto" and self.n_text_features:
+            self.scaling_, self.scaler_ = "table", _TableScaler(self.n_text_features).fit(X)
+            return self
         self.imputer_ = SimpleImputer(keep_empty_features=True).fit(X)
         X = self.imputer_.transform(X)
         # A column of zeros may be a category that only test rows have, so it must have no say.
@@ -53,8 +66,37 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Matrix) -> Matrix:
+        if self.scaling_ == "table":
+            return self.scaler_.transform(X)
         scaled = self.scaler_.transform(self.imputer_.transform(X))
         return scaled / np.sqrt(self.n_used_features_) if self.scaling_ == "standard" else scaled
+
+
+class _TableScaler:
+    """Give a row's measurements and its words a length of about 1 each, so that both count.
+
+    Words that fewer than two training rows have are dropped: they can teach nothing.
+    """
+
+    def __init__(self, n_text_features: int) -> None:
+        self.n_text_features = n_text_features
+
+    def fit(self, X: Matrix) -> Self:
+        self.n_measures_ = X.shape[1] - self.n_text_features
+        if self.n_measures_:
+            self.measures_ = Preprocessor("standard").fit(dense(X[:, : self.n_measures_]))
+        n_rows_with = np.bincount(X.indices, minlength=X.shape[1])[self.n_measures_ :]
+        kept = np.flatnonzero(n_rows_with >= min(2, n_rows_with.max()))
+        self.words_ = self.n_measures_ + kept
+        self.weights_ = 1 + np.log((1 + X.shape[0]) / (1 + n_rows_with[kept]))
+        return self
+
+    def transform(self, X: Matrix) -> Matrix:
+        blocks = [normalize(X[:, self.words_] @ sparse.diags(self.weights_))]
+        if self.n_measures_:
+            measures = self.measures_.transform(dense(X[:, : self.n_measures_]))
+            blocks.insert(0, sparse.csr_matrix(measures))
+        return sparse.hstack(blocks, format="csr").sorted_indices()
 
 
 def _is_like_word_counts(X: Matrix, filled_shares: Array) -> bool:

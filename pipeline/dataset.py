@@ -1,8 +1,12 @@
 """What every reader returns."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from labelgap.algorithms.arrays import Array, Matrix
+
+if TYPE_CHECKING:
+    from labelgap.pipeline.tables.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,10 @@ class Dataset:
         For each nominal attribute, the columns of X that code it.
     groups : integer array of shape (n_rows,), or None
         Rows of one group stay on one side of every split.
+    n_text_features : int
+        The number of columns at the end of X that are hashed word counts.
+    schema : Schema or None
+        How a spreadsheet's columns were read, so that a model can read another in the same way.
     """
 
     X: Matrix
@@ -33,3 +41,5 @@ class Dataset:
     n_train: int | None = None
     nominal: tuple[tuple[int, ...], ...] = ()
     groups: Array | None = None
+    n_text_features: int = 0
+    schema: "Schema | None" = None

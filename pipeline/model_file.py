@@ -1,7 +1,7 @@
 """A trained model, and its file. Opening one runs no code from it.
 
 The file is a skops archive of the fitted objects, with one more member: a JSON header that holds
-the format version and the names.
+the format version, the names, and how a table's columns were read.
 """
 
 import io
@@ -20,6 +20,7 @@ from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.preprocessing import Preprocessor
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.limits import check_archive
+from labelgap.pipeline.tables.schema import Schema
 
 FORMAT = 1
 
@@ -47,6 +48,8 @@ class Model:
     learner: Any
     feature_names: list[str]
     label_names: list[str]
+    schema: Schema | None = None
+    """How a table's columns become the features. Without it, each feature is a column."""
 
     def predict(self, X: Matrix) -> Array:
         """Return 0 or 1 for each label, from features that are not yet filled or scaled."""
@@ -59,6 +62,7 @@ class _Header(BaseModel):
     written_by: str
     feature_names: list[str]
     label_names: list[str]
+    table: Schema | None = None
 
 
 def dump_model(model: Model) -> bytes:
@@ -68,6 +72,7 @@ def dump_model(model: Model) -> bytes:
         written_by=f"labelgap {version('labelgap')}, scikit-learn {version('scikit-learn')}",
         feature_names=model.feature_names,
         label_names=model.label_names,
+        table=model.schema,
     )
     content = io.BytesIO()
     fitted = [model.preprocessor, model.learner]
@@ -105,7 +110,7 @@ def load_model(
         raise InputError(
             f"{source} is damaged, or is not a labelgap model ({type(error).__name__}: {error})."
         ) from error
-    return Model(preprocessor, learner, header.feature_names, header.label_names)
+    return Model(preprocessor, learner, header.feature_names, header.label_names, header.table)
 
 
 def _read_header(content: bytes, source: object) -> _Header:

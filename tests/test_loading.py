@@ -73,8 +73,8 @@ def test_a_folder_gives_a_split(folder):
 def test_categories_are_matched_across_a_split(folder):
     files = {"train.csv": "c,e,y\nred,,1\nblue,,0\n", "test.csv": "c,e,y\nred,on,1\ngreen,off,0\n"}
     data = load_dataset(folder(files), -1)
-    assert data.feature_names == ["c=blue", "c=red", "c=green", "e"]
-    assert_array_equal(data.X[:, :3].argmax(axis=1), [1, 0, 1, 2])
+    assert data.feature_names == ["c=blue", "c=green", "c=red", "e"]
+    assert_array_equal(data.X[:, :3].argmax(axis=1), [2, 0, 2, 1])
     assert_array_equal(data.X[:, 3], [np.nan, np.nan, 1, 0])
 
 

@@ -50,7 +50,7 @@ def test_files_as_people_save_them(load, content):
 
 
 def test_an_unnamed_row_number_is_left_out(load):
-    with pytest.warns(UserWarning, match="column 1 has no name"):
+    with pytest.warns(UserWarning, match="no name are not used.*'column 1'"):
         assert load(",x,a,b\n0,5,1,0\n1,6,0,1\n").feature_names == ["x"]
 
 
@@ -69,13 +69,13 @@ def test_long_identifiers_stay_distinct_groups(load):
         (CLEAN + "1,Köln,maybe,0\n", "line 5, column 'a': 'maybe' is not a label"),
         (CLEAN + "inf,Köln,1,0\n", "line 5, column 'dose': inf is not a finite"),
         (CLEAN + "1.O,Köln,1,0\n", "line 5, column 'dose': '1.O' is not a plain number"),
-        ('x,a,b\n"1,200",1,0\n"3,400",0,1\n', "line 2, column 'x': '1,200' is not a plain"),
-        ("x;z;a;b\n1,5;1.200;1;0\n", "line 2, column 'z': .* may separate thousands"),
+        ("x\ta\tb\n1,200\t1\t0\n3,400\t0\t1\n", "line 2, column 'x': '1,200' .* thousands or dec"),
+        ("x;a;b\n950;1;0\n1.200;0;1\n", "line 3, column 'x': 1.200 .* thousands or decimals"),
         ("1.5,1,0\n2,0,1\n", "line 1: expected the columns' names"),
         ("x,a,b\n", "no rows"),
         (CLEAN * 9 + "1\0,Köln,1,0\n", "line 37: .*NUL"),
         ("x,a,a\n1,1,0\n", "2 columns are named 'a'"),
-        ("a,b\n1,0\n", "no column of numbers or categories"),
+        ("a,b\n1,0\n", "no column left"),
     ],
 )
 def test_a_bad_file_is_explained(load, content, message):
@@ -101,7 +101,7 @@ def test_an_ignored_column_may_hold_anything(load):
 def test_round_trip(load, rows, delimiter):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows([("x", "g", "y"), *rows])
-    data = load(text.getvalue(), ["y"], groups="g")
+    data = load(text.getvalue(), ["y"], groups="g", unmarked="unknown")
     x, groups, y = zip(*rows, strict=True)
     assert_array_equal(data.X.ravel(), x)
     assert_array_equal(data.Y.ravel(), np.array(y, dtype=float))

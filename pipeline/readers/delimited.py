@@ -1,90 +1,164 @@
-"""CSV and TSV files with a header row."""
+"""CSV and TSV files with a header row: read, and written back with only the edits changed."""
 
 import csv
 import io
-import unicodedata
-from collections.abc import Iterator
-from itertools import islice
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import clevercsv
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.files import read_text
-from labelgap.pipeline.readers.limits import check_cells, check_columns
-from labelgap.pipeline.readers.sheet import sheet_table
-from labelgap.pipeline.readers.table import Part, Table
-from labelgap.pipeline.readers.words import as_number
+from labelgap.pipeline.readers.cells import as_word
+from labelgap.pipeline.readers.files import read_encoded_text, unpacked_name
+from labelgap.pipeline.readers.limits import MAX_BYTES, check_cells
+from labelgap.pipeline.readers.sheet import (
+    HEADER_SEARCH_ROWS,
+    Edits,
+    Sheet,
+    find_header,
+    tidy_words,
+)
+from labelgap.pipeline.readers.table import Part
 
-_SAMPLE_LINES = 30
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 _SAMPLE_CHARACTERS = 50_000
 _BLOCK_CELLS = 500_000
 
 
-def read_delimited(path: Path) -> Table:
-    # An accent can be stored in two ways, and names must match what the user types.
-    text = unicodedata.normalize("NFC", read_text(path))
-    delimiter = _delimiter(text, path)
-    rows = _rows(text, delimiter, path)
-    names = _header(rows, path)
-    blocks: list[Any] = []
-    lines: list[int] = []
+class _Row(NamedTuple):
+    lines: slice
+    cells: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class _File:
+    """The text, and the lines that hold the header and then each row."""
+
+    lines: list[str]
+    encoding: str
+    delimiter: str
+    spans: list[slice]
+    width: int
+
+    def frame(self) -> "DataFrame":
+        import pandas as pd
+
+        records = ("".join(self.lines[span]) for span in self.spans)
+        names, *rows = (
+            [_unquoted(cell) for cell in self._split(record.rstrip("\r\n"))[: self.width]]
+            for record in records
+        )
+        return pd.DataFrame(rows, columns=names, dtype=object).replace("", None)
+
+    def write_edited(self, edits: Edits, path: Path) -> None:
+        mark = "," if self.delimiter == ";" and self._has_decimal_commas() else "."
+        added = [
+            [name, *(_spelled(cell, mark) for cell in cells.tolist())]
+            for name, cells in edits.added.items()
+        ]
+        lines = list(self.lines)
+        for number, span in enumerate(self.spans):
+            record = "".join(lines[span])
+            body = record.rstrip("\r\n")
+            cells = self._split(body)
+            for index, words in edits.changed.items():
+                if number - 1 in words:
+                    cells[index] = self._quoted(words[number - 1])
+            cells[self.width :] = [self._quoted(column[number]) for column in added]
+            edited = (self.delimiter or ",").join(cells) + record[len(body) :]
+            lines[span] = [edited] + [""] * (span.stop - span.start - 1)
+        text = "".join(lines)
+        try:
+            path.write_bytes(text.encode(self.encoding))
+        except UnicodeEncodeError:  # A model's labels may be in another script than the file.
+            path.write_bytes(text.encode("utf-8-sig"))
+
+    def _split(self, record: str) -> list[str]:
+        """Cut a record into its cells as they are spelled, with their quotes and spaces."""
+        mark = self.delimiter or "\0"
+        if '"' not in record:
+            return record.split(mark)
+        escaped = re.escape(mark)
+        cell = f'( *"[^"]*(?:""[^"]*)*"[^{escaped}]*|[^{escaped}]*){escaped}'
+        return re.findall(cell, record + mark)
+
+    def _quoted(self, word: str) -> str:
+        needs_quotes = (self.delimiter or ",") in word or '"' in word or "\n" in word
+        return '"' + word.replace('"', '""') + '"' if needs_quotes else word
+
+    def _has_decimal_commas(self) -> bool:
+        return not re.search(r"(?m)(^|;)-?\d+\.\d{1,2}(;|\r?$)", "".join(self.lines[:1000]))
+
+
+def read_delimited(path: Path, expected: Collection[str] = ()) -> Sheet:
+    text, encoding = read_encoded_text(path)
+    lines = io.StringIO(text, newline="").readlines()
+    delimiter = _delimiter(lines)
+    rows = _rows(lines, delimiter, path)
+    first = list(islice(rows, HEADER_SEARCH_ROWS))
+    header, names = find_header(
+        [row.cells for row in first], expected, _part(path, [row.lines for row in first])
+    )
+    rows, spans, blocks = chain(first[header + 1 :], rows), [first[header].lines], []
     while block := list(islice(rows, _BLOCK_CELLS // len(names) + 1)):
         cells = []
-        for line, row in block:
+        for span, row in block:
             if len(row) < len(names) or "".join(row[len(names) :]).strip():
                 raise InputError(
-                    f"{path}, line {line}: the row has {len(row)} cells, "
+                    f"{path}, line {span.start + 1}: the row has {len(row)} cells, "
                     f"but the header has {len(names)}."
                 )
             cells += row[: len(names)]
-            lines.append(line)
-        check_cells(path, len(lines) * len(names))
-        blocks.append(pc.utf8_trim_whitespace(pa.array(cells, pa.large_string())))
-    words = pa.chunked_array(blocks, pa.large_string()).combine_chunks()
-    columns = [words.take(np.arange(j, len(words), len(names))) for j in range(len(names))]
-    return sheet_table(names, columns, Part(path, np.array(lines)), delimiter == ";")
+            spans.append(span)
+        check_cells(path, len(spans) * len(names))
+        blocks.append(pa.array(cells, pa.large_string()))
+    words: Any = pa.chunked_array(blocks, pa.large_string()).combine_chunks()
+    columns = [
+        tidy_words(words.take(np.arange(index, len(words), len(names))))
+        for index in range(len(names))
+    ]
+    file = _File(lines, encoding, delimiter, spans, len(names))
+    writers = {unpacked_name(path).suffix: file.write_edited}
+    return Sheet(names, columns, (_part(path, spans[1:]),), file.frame, writers, delimiter)
 
 
-def _delimiter(text: str, path: Path) -> str:
-    lines = filter(str.strip, io.StringIO(text[:_SAMPLE_CHARACTERS]))
-    sample = "".join(islice(lines, _SAMPLE_LINES))
+def _part(path: Path, spans: list[slice]) -> Part:
+    return Part(path, np.array([span.start + 1 for span in spans]))
+
+
+def _delimiter(lines: list[str]) -> str:
+    """Return what separates the cells, or "" if there is only one column."""
+    sample = "".join(islice(filter(str.strip, lines), HEADER_SEARCH_ROWS))[:_SAMPLE_CHARACTERS]
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
-    if dialect is None or not dialect.delimiter:
-        raise InputError(
-            f"{path}: cannot tell what separates the columns. Use commas, semicolons or tabs, "
-            "and the same number in every row."
-        )
-    return str(dialect.delimiter)
+    return "," if dialect is None else str(dialect.delimiter)
 
 
-def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row that is not blank, with the line on which it starts."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
+def _rows(lines: list[str], delimiter: str, path: Path) -> Iterator[_Row]:
+    """Yield each row that is not blank."""
+    csv.field_size_limit(MAX_BYTES)  # A cell may hold a whole document.
+    reader = csv.reader(lines, delimiter=delimiter or "\0", skipinitialspace=True, strict=True)
+    start = 0
     try:
         for row in reader:
             if any(map(str.strip, row)):
-                yield line, row
-            line = reader.line_num + 1
+                yield _Row(slice(start, reader.line_num), row)
+            start = reader.line_num
     except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}. Check the row's quotes.") from error
+        raise InputError(f"{path}, line {start + 1}: {error}. Check the row's quotes.") from error
 
 
-def _header(rows: Iterator[tuple[int, list[str]]], path: Path) -> list[str]:
-    """Return the first row with two names or more. Rows above it are titles."""
-    for line, row in rows:
-        names = [name.strip() for name in row]
-        given = [name for name in names if name]
-        if len(given) < 2:
-            continue
-        check_columns(path, len(names))
-        is_numbering = given == [str(number) for number in range(len(given))]
-        if not is_numbering and all(as_number(name) is not None for name in given):
-            raise InputError(f"{path}, line {line}: expected the columns' names, not numbers.")
-        return names
-    raise InputError(f"{path} has no header row that names a feature and a label.")
+def _unquoted(cell: str) -> str:
+    inner = cell.strip(" ")
+    return inner[1:-1].replace('""', '"') if inner.startswith('"') else cell
+
+
+def _spelled(cell: object, decimal_mark: str) -> str:
+    return cell if isinstance(cell, str) else as_word(cell).replace(".", decimal_mark)

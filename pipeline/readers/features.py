@@ -1,6 +1,5 @@
 """Turn a table's feature columns into a matrix of numbers."""
 
-import re
 import warnings
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,14 +11,12 @@ from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.labels import name_labels
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.limits import check_cells, check_columns
-from labelgap.pipeline.readers.table import Column, Table
+from labelgap.pipeline.readers.table import Table
 from labelgap.pipeline.readers.words import as_number, meaning
 
 # An identifier has at least this many values, and nearly one for each row.
 _IDENTIFIER_VALUES = 10
 _IDENTIFIER_SHARE = 0.9
-# Numbers dressed for display, such as $1,200 or 15 %.
-_FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£]?\s?[-+−]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?[%$€£)]?")
 
 
 class Features(NamedTuple):
@@ -38,7 +35,7 @@ def encode_features(table: Table, candidates: list[int]) -> Features:
     marked: list[int] = []
     for index in sources:
         (name, _, values), start = table.columns[index], len(names)
-        for code, suffix in _indicators(values) if values else ((-1, ""),):
+        for code, suffix in indicators(values) if values else ((-1, ""),):
             names.append(name + suffix)
             origin.append(index)
             marked.append(code)
@@ -55,7 +52,7 @@ def encode_features(table: Table, candidates: list[int]) -> Features:
 
 
 @lru_cache(maxsize=64)
-def _indicators(values: tuple[str, ...]) -> tuple[tuple[int, str], ...]:
+def indicators(values: tuple[str, ...]) -> tuple[tuple[int, str], ...]:
     """Return, for each output column, the code that makes it 1 and the end of its name."""
     meanings = [meaning(value) for value in values]
     if meanings in ([0, 1], [1, 0], [1]):
@@ -101,10 +98,9 @@ def _usable(table: Table, candidates: list[int]) -> list[int]:
     usable: list[int] = []
     left_out: list[int] = []
     for index in candidates:
-        column = table.columns[index]
-        if column.kind == "text":
-            _check_not_numbers(table, index)
-        unusable = column.kind in ("string", "date") or _is_identifier(table, index, column)
+        unusable = table.columns[index].kind in ("string", "date") or _holds_identifiers(
+            table, index
+        )
         (left_out if unusable else usable).append(index)
     if not usable:
         raise InputError(
@@ -119,27 +115,13 @@ def _usable(table: Table, candidates: list[int]) -> list[int]:
     return usable
 
 
-def _is_identifier(table: Table, index: int, column: Column) -> bool:
-    if len(column.values) < _IDENTIFIER_VALUES:
+def is_identifier(n_values: int, n_filled: int) -> bool:
+    return n_values >= max(_IDENTIFIER_VALUES, _IDENTIFIER_SHARE * n_filled)
+
+
+def _holds_identifiers(table: Table, index: int) -> bool:
+    if len(table.columns[index].values) < _IDENTIFIER_VALUES:
         return False
     codes = table.block([index])
     known = codes[~np.isnan(codes)]
-    return len(np.unique(known)) >= max(_IDENTIFIER_VALUES, _IDENTIFIER_SHARE * len(known))
-
-
-def _check_not_numbers(table: Table, index: int) -> None:
-    """A typing slip in a column of numbers must not turn it into categories."""
-    values = table.columns[index].values
-    codes = table.block([index]).ravel()
-    rows = np.flatnonzero(~np.isnan(codes))
-    codes = codes[rows].astype(np.intp)
-    plain = np.array([as_number(value) is not None for value in values])[codes]
-    formatted = np.array([bool(_FORMATTED_NUMBER.fullmatch(value)) for value in values])[codes]
-    if formatted.mean() >= 0.5 and not plain.all():
-        culprits = ~plain if (plain | formatted).all() else ~(plain | formatted)
-        raise table.fault(
-            rows[culprits.argmax()],
-            index,
-            "is not a plain number, in a column of numbers. Write it like 1234.5, with no unit "
-            "or thousands separator, or empty the cell, or `ignore` the column.",
-        )
+    return is_identifier(len(np.unique(known)), len(known))

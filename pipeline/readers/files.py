@@ -74,6 +74,11 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """Return the file's text, with every kind of line end as a newline."""
+    return read_encoded_text(path, newline=None)[0]
+
+
+def read_encoded_text(path: Path, newline: str | None = "") -> tuple[str, str]:
+    """Return the file's text, by default with its own line ends, and its encoding."""
     content = read_bytes(path)
     encoding = chardet.detect(
         content, max_bytes=len(content), encoding_era=chardet.EncodingEra.MODERN_WEB
@@ -81,10 +86,10 @@ def read_text(path: Path) -> str:
     if encoding is None:
         raise InputError(f"{path} is not a text file. If it is compressed, its name must say so.")
     try:
-        text = io.TextIOWrapper(io.BytesIO(content), encoding).read()
+        text = io.TextIOWrapper(io.BytesIO(content), encoding, newline=newline).read()
     except UnicodeError as error:
         raise InputError(f"{path} is not valid text ({error}). Save it as UTF-8.") from error
     if "\0" in text:
         line = 1 + text.count("\n", 0, text.index("\0"))
         raise InputError(f"{path}, line {line}: text cannot hold a NUL byte. Is the file damaged?")
-    return text
+    return text, encoding

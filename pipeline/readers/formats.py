@@ -1,50 +1,70 @@
 """Choose the reader for a file, and the files for a folder."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.arff import read_arff
 from labelgap.pipeline.readers.delimited import read_delimited
 from labelgap.pipeline.readers.files import unpacked_name
+from labelgap.pipeline.readers.frames import read_parquet
 from labelgap.pipeline.readers.matlab import read_matlab
+from labelgap.pipeline.readers.sheet import Sheet, join_sheets
 from labelgap.pipeline.readers.table import Table, join_split
+from labelgap.pipeline.readers.workbook import read_workbook
 
 _READERS: dict[str, Callable[[Path], Table]] = {
     ".arff": read_arff,
-    ".csv": read_delimited,
     ".mat": read_matlab,
-    ".tsv": read_delimited,
 }
-_SUPPORTED = f"{', '.join(_READERS)}, each optionally followed by .gz, .bz2, .xz or .zip"
+SHEET_READERS: dict[str, Callable[[Path, Collection[str]], Sheet]] = {
+    ".csv": read_delimited,
+    ".tsv": read_delimited,
+    ".xlsx": read_workbook,
+    ".xlsm": read_workbook,
+    ".xls": read_workbook,
+    ".parquet": read_parquet,
+}
+_SUFFIXES = [*SHEET_READERS, *_READERS]
+_SUPPORTED = f"{', '.join(_SUFFIXES)}, each optionally followed by .gz, .bz2, .xz or .zip"
 
 
-def read_file(path: Path) -> Table:
-    reader = _READERS.get(unpacked_name(path).suffix)
-    if reader is None:
+def read_file(path: Path, expected: Collection[str] = ()) -> Table | Sheet:
+    """`expected` are names that help to find a spreadsheet's header."""
+    suffix = unpacked_name(path).suffix
+    if suffix in SHEET_READERS:
+        return SHEET_READERS[suffix](path, expected)
+    if suffix not in _READERS:
         raise InputError(f"{path} is not in a supported format. Its name must end in {_SUPPORTED}.")
-    return reader(path)
+    return _READERS[suffix](path)
 
 
-def read_folder(folder: Path, files: Sequence[Path]) -> Table:
+def read_folder(
+    folder: Path, files: Sequence[Path], expected: Collection[str] = ()
+) -> Table | Sheet:
     """Read the train and test file among a folder's files, or the only data file."""
     data = [
         file
         for file in sorted(files)
-        if unpacked_name(file).suffix in _READERS and not file.name.startswith(".")
+        if unpacked_name(file).suffix in _SUFFIXES and not file.name.startswith(".")
     ]
     if not data:
         raise InputError(f"{folder} holds no file whose name ends in {_SUPPORTED}.")
     if len(data) == 1:
-        return read_file(data[0])
+        return read_file(data[0], expected)
     train, test = ([file for file in data if _role(file) == role] for role in ("train", "test"))
     if len(train) != 1 or len(test) != 1 or _stem(train[0]) != _stem(test[0]):
         raise InputError(
             f"{folder} must hold one pair of files named like x-train.arff and x-test.arff, but it "
             f"has {', '.join(file.name for file in data[:10])}. Give the path of one file instead."
         )
-    return join_split(read_file(train[0]), read_file(test[0]))
+    first, second = read_file(train[0], expected), read_file(test[0], expected)
+    if isinstance(first, Table) and isinstance(second, Table):
+        return join_split(first, second)
+    if isinstance(first, Sheet) and isinstance(second, Sheet):
+        return join_sheets(first, second)
+    raise InputError(f"{train[0]} and {test[0]} must be in the same format.")
 
 
 def _role(file: Path) -> str | None:

@@ -7,6 +7,7 @@ from labelgap.pipeline.errors import InputError
 MAX_BYTES = 2**30
 MAX_COLUMNS = 2_000_000
 MAX_CELLS = 250_000_000
+MAX_WORKBOOK_CELLS = 50_000_000
 
 
 def _check(source: object, count: int, limit: int, unit: str) -> None:
@@ -16,6 +17,10 @@ def _check(source: object, count: int, limit: int, unit: str) -> None:
 
 def check_cells(source: object, count: int) -> None:
     _check(source, count, MAX_CELLS, "cells in memory")
+
+
+def check_workbook_cells(source: object, count: int) -> None:
+    _check(source, count, MAX_WORKBOOK_CELLS, "cells, up to each sheet's last row and column")
 
 
 def check_columns(source: object, count: int) -> None:

@@ -1,7 +1,11 @@
-"""Give types to a spreadsheet's columns, whose cells arrive as text."""
+"""A spreadsheet's cells, before any column is given a meaning."""
 
-import warnings
-from typing import Any
+import unicodedata
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,85 +13,138 @@ import pyarrow.compute as pc
 
 from labelgap.algorithms.arrays import Array
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.table import Column, Part, Table
-from labelgap.pipeline.readers.words import NUMBER, matches, meaning
+from labelgap.pipeline.readers.limits import check_columns
+from labelgap.pipeline.readers.table import Part, check_shape, locate
+from labelgap.pipeline.readers.words import as_number
 
-_EMPTY = ["", "?", "na", "n/a", "#n/a", "nan", "null"]
-_COMMA_NUMBER = NUMBER.replace(r"\.", ",")
-# float64 would round these, and so merge distinct identifiers.
-_LONG_INTEGER = r"[0-9]{16,}"
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
+HEADER_SEARCH_ROWS = 30
 
-def sheet_table(names: list[str], texts: list[Any], part: Part, expect_commas: bool) -> Table:
-    """Build a table from Arrow arrays of trimmed text.
-
-    `expect_commas` tells that the file comes from a place where 1,234 is less than two.
-    """
-    named = {}
-    for index, (name, words) in enumerate(zip(names, texts, strict=True)):
-        words = pc.if_else(pc.is_in(pc.utf8_lower(words), pa.array(_EMPTY)), None, words)
-        if name:
-            named[index] = words
-        elif words.null_count < len(words):
-            message = f"{part.source}: column {index + 1} has no name and is not used."
-            warnings.warn(message, stacklevel=1)
-    numbers = {index: _numbers(words) for index, words in named.items()}
-    with_commas = [i for i, words in named.items() if numbers[i] is None and _has_commas(words)]
-    if with_commas and (expect_commas or not all(_is_grouped(named[i], ",") for i in with_commas)):
-        for index, words in named.items():
-            if index in with_commas:
-                numbers[index] = _numbers(pc.replace_substring(words, ",", "."))
-            elif numbers[index] is not None:
-                _check_no_thousands(words, names[index], part)
-    columns, cells = [], np.empty((len(part.positions), len(named)))
-    for position, (index, words) in enumerate(named.items()):
-        if (found := numbers[index]) is None:
-            values, found = _categories(words)
-            columns.append(Column(names[index], "text", values))
-        else:
-            columns.append(Column(names[index]))
-        cells[:, position] = found
-    return Table(columns, cells, (part,))
+_UNKNOWN = pa.array(["?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", r"\n"])
 
 
-def _numbers(words: Any) -> Array | None:
-    try:
-        numbers: Array = words.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return None
-    rounded = (np.abs(numbers) >= 2**53).any() and _all_match(words, _LONG_INTEGER)
-    return None if rounded else numbers
+class Edits(NamedTuple):
+    """What a command changes in a sheet."""
+
+    changed: Mapping[int, Mapping[int, str]]
+    """The new word, by column and then by row."""
+    added: Mapping[str, Array]
+    """New columns: words, or numbers with NaN for an empty cell."""
 
 
-def _all_match(words: Any, pattern: str) -> bool:
-    return bool(matches(words.drop_null(), pattern).all())
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Each column is an Arrow array of trimmed text or of float64, with null where blank."""
 
+    names: list[str]
+    """A column that has no name has ""."""
+    columns: list[Any]
+    parts: tuple[Part, ...]
+    original: Callable[[], "DataFrame"]
+    """Returns the cells as the source has them."""
+    write_edited: Mapping[str, Callable[[Edits, Path], None]]
+    """By suffix, the way to write a copy of the source that keeps its layout."""
+    delimiter: str = ""
 
-def _has_commas(words: Any) -> bool:
-    return _all_match(words, _COMMA_NUMBER) and not _all_match(words, NUMBER)
+    def __post_init__(self) -> None:
+        check_shape(self.source, self.n_rows, [name for name in self.names if name])
 
+    @property
+    def source(self) -> Path | str:
+        return self.parts[0].source
 
-def _is_grouped(words: Any, mark: str) -> bool:
-    """Tell whether every mark in the column could be a thousands separator."""
-    return _all_match(words, rf"[+-]?(?:[0-9]+|[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}})")
+    @property
+    def n_rows(self) -> int:
+        return sum(len(part.positions) for part in self.parts)
 
+    def words(self, index: int) -> Any:
+        """Return a column as text, whatever it holds."""
+        return self.columns[index].cast(pa.large_string())
 
-def _check_no_thousands(words: Any, name: str, part: Part) -> None:
-    dotted = matches(words, r".*\..*")
-    if dotted.any() and _is_grouped(words, "."):
-        row = int(dotted.argmax())
-        raise InputError(
-            f"{part.source}, {part.unit} {part.positions[row]}, column {name!r}: the point in "
-            f"{words[row]} may separate thousands, since other columns have decimal commas. "
-            "Save the file with one decimal mark and no thousands separators."
+    def known(self, index: int) -> Any:
+        """Return a column with null also where it says ?, NA or the like."""
+        cells = self.columns[index]
+        if pa.types.is_floating(cells.type):
+            return cells
+        return pc.if_else(pc.is_in(pc.utf8_lower(cells), _UNKNOWN), None, cells)
+
+    def fault(self, row: int, index: int, cause: str) -> InputError:
+        """Return the error for one cell. `cause` follows the cell's value in the sentence."""
+        word = self.words(index)[int(row)].as_py()
+        if word is None:
+            word = "an empty cell"
+        elif as_number(word) is None:
+            word = repr(word[:60])
+        return InputError(
+            f"{locate(self.parts, row)}, column {self.names[index]!r}: {word} {cause}"
         )
 
 
-def _categories(words: Any) -> tuple[tuple[str, ...], Array]:
-    """Return the sorted values and each cell's code, so that the order of rows has no effect."""
-    if all(meaning(value) in (0, 1) for value in words.drop_null().unique().to_pylist()):
-        # Yes, YES and yes are one answer.
-        words = pc.utf8_lower(words)
-    values = words.drop_null().unique().sort()
-    codes = pc.index_in(words, values).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return tuple(values.to_pylist()), codes
+def distinct(cells: Any) -> tuple[list[str], Array]:
+    """Return a column's words, and each cell's index among them. A null has the last index + 1."""
+    coded = cells.cast(pa.large_string()).dictionary_encode()
+    words: list[str] = coded.dictionary.to_pylist()
+    return words, np.asarray(coded.indices.fill_null(len(words)))
+
+
+def tidy_words(words: Any) -> Any:
+    """Trim an Arrow array, and spell accents, wide digits and odd spaces in one way."""
+    if not pc.all(pc.string_is_ascii(words), min_count=0).as_py():
+        values, codes = distinct(words)
+        plain = [unicodedata.normalize("NFKC", value) for value in values]
+        words = pa.array([*plain, None], pa.large_string()).take(codes)
+        words = pc.replace_substring_regex(words, r"[\x{200b}\x{200e}\x{200f}\x{feff}]", "")
+    words = pc.utf8_trim_whitespace(words)
+    return pc.if_else(pc.equal(words, ""), None, words)
+
+
+def tidy_name(name: str) -> str:
+    """Spell a column's name as a user would type it."""
+    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").split())
+
+
+def count_expected(names: Sequence[str], expected: Collection[str]) -> int:
+    """Count the names that are among the expected ones, or match one as a pattern."""
+    wanted = {name.casefold() for name in expected}
+    patterns = [name for name in wanted if "*" in name or "?" in name]
+    return sum(
+        name in wanted or any(fnmatchcase(name, pattern) for pattern in patterns)
+        for name in {name.casefold() for name in names if name}
+    )
+
+
+def find_header(
+    rows: Sequence[Sequence[str]], expected: Collection[str], part: Part
+) -> tuple[int, list[str]]:
+    """Return the header's index among a sheet's first rows that are not blank, and its names.
+
+    It is the first row that is more than half as wide as the widest. A later row takes its place
+    if that has more of the `expected` names, as it does under a wide title.
+    """
+    if not rows:
+        raise InputError(f"{part.source} has no header row that names its columns.")
+    check_columns(part.source, max(map(len, rows)))
+    tidy = [[tidy_name(cell) for cell in row] for row in rows]
+    widths = [sum(map(bool, row)) for row in tidy]
+    wide = [index for index, width in enumerate(widths) if width > max(widths) / 2]
+    index = max(wide, key=lambda index: count_expected(tidy[index], expected))
+    given = [name for name in tidy[index] if name]
+    is_numbering = given == [str(number) for number in range(len(given))]
+    if not is_numbering and all(as_number(name) is not None for name in given):
+        raise InputError(f"{locate([part], index)}: expected the columns' names, not numbers.")
+    return index, tidy[index]
+
+
+def join_sheets(train: Sheet, test: Sheet) -> Sheet:
+    """Put the test rows below the training rows."""
+    if train.names != test.names:
+        raise InputError(f"The columns of {train.source} and {test.source} differ.")
+    columns = [
+        pa.concat_arrays(
+            [ours, theirs] if ours.type == theirs.type else [train.words(index), test.words(index)]
+        )
+        for index, (ours, theirs) in enumerate(zip(train.columns, test.columns, strict=True))
+    ]
+    return replace(train, columns=columns, parts=train.parts + test.parts)

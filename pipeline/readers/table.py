@@ -1,7 +1,7 @@
 """A file's columns as they were written, before any is taken as a label or a feature."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
@@ -14,9 +14,9 @@ from labelgap.algorithms.arrays import Array, Matrix, dense
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.limits import check_cells
 
-Kind: TypeAlias = Literal["numeric", "nominal", "text", "string", "date"]
-"""A nominal column's values are declared in a header. Those of a spreadsheet's text column, and
-of ARFF's strings and dates, are whatever its cells hold."""
+Kind: TypeAlias = Literal["numeric", "nominal", "string", "date"]
+"""A nominal column's values are declared in a header. Those of ARFF's strings and dates are
+whatever its cells hold."""
 
 
 class Column(NamedTuple):
@@ -59,12 +59,7 @@ class Table:
     """Called only if the user names no labels, so that a broken XML file can be bypassed."""
 
     def __post_init__(self) -> None:
-        if not self.cells.shape[0]:
-            raise InputError(f"{self.source} has a header but no rows of data.")
-        names = self.names
-        if len(set(names)) < len(names):
-            [(name, count)] = Counter(names).most_common(1)
-            raise InputError(f"{self.source}: {count} columns are named {name!r}. Rename them.")
+        check_shape(self.source, self.cells.shape[0], self.names)
 
     @property
     def source(self) -> Path | str:
@@ -93,13 +88,24 @@ class Table:
             value = "an empty cell"
         else:
             value = f"{cell:.10g}" if kind == "numeric" else repr(values[int(cell)])
-        for part in self.parts:
-            if row < len(part.positions):
-                break
-            row -= len(part.positions)
-        return InputError(
-            f"{part.source}, {part.unit} {part.positions[row]}, column {name!r}: {value} {cause}"
-        )
+        return InputError(f"{locate(self.parts, row)}, column {name!r}: {value} {cause}")
+
+
+def check_shape(source: object, n_rows: int, names: list[str]) -> None:
+    if not n_rows:
+        raise InputError(f"{source} has a header but no rows of data.")
+    if len(set(names)) < len(names):
+        [(name, count)] = Counter(names).most_common(1)
+        raise InputError(f"{source}: {count} columns are named {name!r}. Rename them.")
+
+
+def locate(parts: Sequence[Part], row: int) -> str:
+    """Return the file and the line or row that a row of the joined parts came from."""
+    for part in parts:
+        if row < len(part.positions):
+            break
+        row -= len(part.positions)
+    return f"{part.source}, {part.unit} {part.positions[row]}"
 
 
 def stack_rows(blocks: list[Matrix]) -> Matrix:

@@ -11,8 +11,17 @@ from labelgap.algorithms.arrays import Array
 NUMBER = r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:inf|infinity|nan))"
 """A pattern that Python and Arrow read alike, and whose matches both can convert."""
 
-_YES = {"yes", "y", "true", "t", "on", "present", "positive", "pos"}
-_NO = {"no", "n", "false", "f", "off", "absent", "negative", "neg"}
+# fmt: off
+_NO_AND_YES = [
+    ("0", "1"), ("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t"), ("off", "on"),
+    ("absent", "present"), ("negative", "positive"), ("neg", "pos"),
+    ("nein", "ja"), ("falsch", "wahr"), ("non", "oui"), ("faux", "vrai"), ("no", "sí"),
+    ("no", "si"), ("não", "sim"), ("falso", "verdadero"), ("нет", "да"), ("否", "是"), ("无", "有"),
+    ("✗", "✓"), ("✘", "✔"),
+]
+# fmt: on
+_MEANINGS = {word: float(value) for pair in _NO_AND_YES for value, word in enumerate(pair)}
+_OPPOSITES = {pair[value]: pair[1 - value] for pair in reversed(_NO_AND_YES) for value in (0, 1)}
 
 
 def matches(words: Any, pattern: str) -> Array:
@@ -32,4 +41,26 @@ def meaning(word: str) -> float | None:
     [1.0, 0.0, -1.0, None]
     """
     word = word.strip().lower()
-    return 1.0 if word in _YES else 0.0 if word in _NO else as_number(word)
+    return _MEANINGS[word] if word in _MEANINGS else as_number(re.sub(",(0{1,2})$", "", word))
+
+
+def opposite(word: str) -> str:
+    """Return no for yes and yes for no, in the word's own style.
+
+    >>> [opposite(word) for word in ("Yes", "FALSE", "n", "1.0")]
+    ['No', 'TRUE', 'y', '0.0']
+    """
+    other = _OPPOSITES.get(word.lower())
+    if other is None:
+        return str(int(not meaning(word))) + (word[1:] if word[1:2] in ".," else "")
+    return other.upper() if word.isupper() else other.title() if word.istitle() else other
+
+
+def not_a_label(value: float) -> str:
+    """Return the rest of the sentence that refuses a cell with this meaning as a label."""
+    advice = (
+        "-1 can mean either no or unknown, so write which one it is."
+        if value == -1
+        else "Correct it, or check that this column is a label."
+    )
+    return f"is not a label value, which is 1, 0, yes, no or ? for unknown. {advice}"

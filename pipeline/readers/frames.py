@@ -1,0 +1,98 @@
+"""Parquet files and pandas data frames."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from labelgap.pipeline.errors import InputError
+from labelgap.pipeline.readers.cells import EXACT_INTEGERS, as_column
+from labelgap.pipeline.readers.files import read_bytes
+from labelgap.pipeline.readers.limits import check_bytes, check_cells, check_columns
+from labelgap.pipeline.readers.sheet import Sheet, tidy_name, tidy_words
+from labelgap.pipeline.readers.table import Part
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def read_parquet(path: Path, expected: Collection[str] = ()) -> Sheet:
+    content = pa.py_buffer(read_bytes(path))
+    try:
+        _check_size(path, content)
+        table = pq.ParquetFile(content).read()
+        table.validate(full=True)
+        columns = [_from_arrow(column.combine_chunks()) for column in table.columns]
+        # pandas stores its row labels as a column.
+        names = [
+            "" if name.startswith("__index_level_") else tidy_name(name)
+            for name in table.column_names
+        ]
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise InputError(f"{path} is damaged, or is not a Parquet file: {error}") from error
+
+    def frame() -> "DataFrame":
+        import pandas as pd
+
+        cells: DataFrame = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+        return cells
+
+    return Sheet(names, columns, (_numbered(path, table.num_rows),), frame, {})
+
+
+def read_frame(frame: "DataFrame") -> Sheet:
+    columns = []
+    for _, series in frame.items():
+        try:
+            cells = pa.chunked_array(pa.array(series)).combine_chunks()
+            columns.append(_from_arrow(cells))
+        except (pa.ArrowException, OverflowError, TypeError):  # Its cells are of several types.
+            columns.append(as_column(series.astype(object).where(series.notna(), None).tolist()))
+    names = [tidy_name(str(name)) for name in frame.columns]
+    return Sheet(names, columns, (_numbered("The data frame", len(frame)),), frame.copy, {})
+
+
+def _numbered(source: Path | str, n_rows: int) -> Part:
+    return Part(source, np.arange(1, n_rows + 1), "row")
+
+
+def _from_arrow(cells: Any) -> Any:
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
+        return tidy_words(cells.cast(pa.large_string()))
+    if any(is_a(cells.type) for is_a in (pa.types.is_floating, pa.types.is_integer)):
+        numbers = cells.cast(pa.float64(), safe=False)
+        if (
+            pa.types.is_floating(cells.type)
+            or (pc.max(pc.abs(numbers)).as_py() or 0) < EXACT_INTEGERS
+        ):
+            return pc.if_else(pc.is_nan(numbers), None, numbers)
+    return as_column(cells.to_pylist())
+
+
+def _check_size(path: Path, content: Any) -> None:
+    """Bound what the file unpacks to. One long text that every row repeats takes no space in it."""
+    metadata = pq.ParquetFile(content).metadata
+    check_columns(path, metadata.num_columns)
+    check_cells(path, metadata.num_rows * metadata.num_columns)
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
+    check_cells(path, sum(chunk.num_values for chunk in chunks))
+    check_bytes(path, sum(chunk.total_uncompressed_size for chunk in chunks))
+    texts = list({chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"})
+    n_bytes = 0
+    for column in pq.ParquetFile(content, read_dictionary=texts).read(texts).columns:
+        for cells in column.chunks:
+            while pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
+                cells = cells.flatten()
+            if pa.types.is_dictionary(cells.type):
+                lengths = pc.binary_length(cells.dictionary).take(cells.indices)
+                n_bytes += pc.sum(lengths, min_count=0).as_py()
+    check_bytes(path, n_bytes)
