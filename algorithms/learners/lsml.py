@@ -73,7 +73,7 @@ class LSML(LinearLearner):
     --------
     >>> X = [[0.0], [1.0], [6.0], [7.0]]
     >>> Y = [[1, 0], [1, float("nan")], [float("nan"), 1], [0, 1]]
-    >>> LSML().fit(X, Y).predict([[0.5], [6.5]])
+    >>> LSML(threshold=0.5).fit(X, Y).predict([[0.5], [6.5]])
     array([[1, 0],
            [0, 1]])
     """
