@@ -22,9 +22,11 @@ from labelgap.algorithms.resampling import MLSMOTE
 from labelgap.algorithms.splits import MultilabelKFold
 from labelgap.pipeline.dataset import Dataset
 from labelgap.pipeline.deadline import TimeLimitExceeded, time_limit
+from labelgap.pipeline.insights import insights
 from labelgap.pipeline.jobs import Job, Outcome, Protocol
 
 RECOVERY_METRICS = ("recovery_auprc", "recovery_f1")
+_LARGEST_MODEL = 500_000_000
 
 
 class _Training(NamedTuple):
@@ -46,6 +48,13 @@ class _Scoring(NamedTuple):
     recovery: _Recovery | None
 
 
+class _Prepared(NamedTuple):
+    data: Dataset
+    preprocessor: Preprocessor
+    training: _Training
+    scoring: _Scoring
+
+
 def split_rows(data: Dataset, protocol: Protocol, seed: int) -> tuple[Array, Array]:
     """Return the training and the test rows. No label or feature has a say in them."""
     rows = np.arange(len(data.Y))
@@ -60,23 +69,24 @@ def split_rows(data: Dataset, protocol: Protocol, seed: int) -> tuple[Array, Arr
 def evaluate(data: Dataset, job: Job) -> list[Outcome]:
     """Return an outcome for each of the job's points. A fit that raises does not stop the rest."""
     try:
-        training, scoring = _prepare(data, job)
+        prepared = _prepare(data, job)
     except Exception as error:
         return [_failure(error)] * len(job.points)
 
     outcomes: list[Outcome] = []
+    training = prepared.training
     models = _fit_together(job, job.points, training)
     for index, point in enumerate(job.points):
-        outcome = _fit_and_score(models, scoring, job)
+        outcome = _fit_and_score(models, prepared, job)
         if outcome.error and len(job.points) > 1:
             # The error has ended the shared fit, and may be the fault of another point in it.
-            outcome = _fit_and_score(_fit_together(job, [point], training), scoring, job)
+            outcome = _fit_and_score(_fit_together(job, [point], training), prepared, job)
             models = _fit_together(job, job.points[index + 1 :], training)
         outcomes.append(outcome)
     return outcomes
 
 
-def _prepare(data: Dataset, job: Job) -> tuple[_Training, _Scoring]:
+def _prepare(data: Dataset, job: Job) -> _Prepared:
     protocol, trial = job.protocol, job.trial
     train, test = split_rows(data, protocol, trial.split_seed)
     masked = hide_labels(data.Y[train], trial.missing, protocol.pattern, trial.mask_seed)
@@ -98,7 +108,7 @@ def _prepare(data: Dataset, job: Job) -> tuple[_Training, _Scoring]:
         sampler = MLSMOTE(nominal=nominal, random_state=trial.mask_seed)
         X_fit, Y_fit = sampler.fit_resample(X_fit, Y_fit)
     scoring = _Scoring(preprocessor.transform(data.X[score_rows]), Y_score, recovery)
-    return _Training(X_fit, Y_fit, data.hierarchy), scoring
+    return _Prepared(data, preprocessor, _Training(X_fit, Y_fit, data.hierarchy), scoring)
 
 
 def _recovery(X: Matrix, masked: Array, truth: Array, protocol: Protocol) -> _Recovery | None:
@@ -121,7 +131,7 @@ def _fit_together(job: Job, points: list[str], training: _Training) -> Iterator[
         yield model
 
 
-def _fit_and_score(models: Iterator[Any], scoring: _Scoring, job: Job) -> Outcome:
+def _fit_and_score(models: Iterator[Any], prepared: _Prepared, job: Job) -> Outcome:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         # Hiding labels empties rare ones all the time.
@@ -132,26 +142,48 @@ def _fit_and_score(models: Iterator[Any], scoring: _Scoring, job: Job) -> Outcom
                 start = time.perf_counter()
                 model = next(models)
                 fitted = time.perf_counter()
-                values = _score(model, scoring, job.protocol.k)
+                values, details = _score(model, prepared, job)
+            seconds = fitted - start, time.perf_counter() - fitted
+            saved = _model_file(model, prepared) if job.keeps_model else None
         except (Exception, TimeLimitExceeded) as error:
             return _failure(error)
     warning = _describe(caught[0].message) if caught else None
-    seconds = fitted - start, time.perf_counter() - fitted
-    return Outcome(*seconds, values, warning=warning, host=socket.gethostname())
+    host = socket.gethostname()
+    return Outcome(*seconds, values, warning=warning, host=host, details=details, model=saved)
 
 
-def _score(model: Any, scoring: _Scoring, k: int) -> dict[str, float]:
+def _score(model: Any, prepared: _Prepared, job: Job) -> tuple[dict[str, float], dict[str, Any]]:
+    scoring = prepared.scoring
     if hasattr(model, "decision_function"):
         scores = model.decision_function(scoring.X)
     else:
         scores = model.predict_proba(scoring.X)
         if isinstance(scores, list):
             scores = _positive_columns(scores, model.classes_)
-    values = metrics.evaluate(scoring.Y, scores, model.predict(scoring.X), k=k)
+    predictions = model.predict(scoring.X)
+    values = metrics.evaluate(scoring.Y, scores, predictions, k=job.protocol.k)
+    if job.fold is not None:
+        return values, {}
     if scoring.recovery and hasattr(model, "complete"):
         X, Y_given, Y_true, cells = scoring.recovery
         values |= metrics.recovery(Y_true, model.complete(X, Y_given), cells)
-    return values
+    by_label = metrics.per_label(scoring.Y, scores, predictions)
+    details = {"labels": {name: each.round(6).tolist() for name, each in by_label.items()}}
+    return values, details | insights(model, prepared.training.X)
+
+
+def _model_file(learner: Any, prepared: _Prepared) -> bytes | None:
+    from labelgap.pipeline.model_file import Model, dump_model  # Slow, and only for the refits.
+
+    names = prepared.data.feature_names, prepared.data.label_names
+    try:
+        contents = dump_model(Model(prepared.preprocessor, learner, *names))
+        if len(contents) > _LARGEST_MODEL:
+            raise ValueError(f"it takes {len(contents):,} bytes; the limit is {_LARGEST_MODEL:,}")
+    except Exception as error:  # A user's learner may hold anything. Its scores still count.
+        warnings.warn(f"The model is not kept: {_describe(error)}", stacklevel=1)
+        return None
+    return contents
 
 
 def _positive_columns(probabilities: list[Array], classes: list[Array]) -> Array:

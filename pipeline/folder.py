@@ -13,10 +13,13 @@ STORE = "store.db"
 RESULTS = "results.parquet"
 SPEC = "spec.used.toml"
 PROVENANCE = "provenance.json"
+DETAILS = "details.json"
+REPORT = "report.html"
+EXPORTS = "report"
 MLFLOW_DATABASE = "mlflow.db"
 MLFLOW_ARTIFACTS = "artifacts"
 
-OUTPUT_NAMES = (RESULTS, SPEC, PROVENANCE)
+OUTPUT_NAMES = (RESULTS, SPEC, PROVENANCE, DETAILS, REPORT)
 """The files that every run writes anew."""
 
 

@@ -1,7 +1,7 @@
 """The units of a sweep's work, as the driver, the workers and the store exchange them."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from labelgap.pipeline.methods import Method
 
@@ -34,6 +34,7 @@ class Job(NamedTuple):
     fold: int | None
     """The fold to score on, or None for the test part."""
     points: list[str]
+    keeps_model: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class Outcome:
     error: str | None = None
     warning: str | None = None
     host: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    """In the test stage, each label's scores and what the model shows of the data."""
+    model: bytes | None = None
+    """The model file, on its way from the worker to the store."""
 
     @property
     def seconds(self) -> float:

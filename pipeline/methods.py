@@ -31,6 +31,10 @@ class Method:
     memory_gb: float | None
     halving: int
     """After each fold, one grid point in this many goes on."""
+    select_at: float | None
+    """The one rate at which its parameters are chosen, if not at each."""
+    twin_of: str | None = None
+    """The method whose validation it reads, to show another `select_at` beside it."""
 
     @property
     def has_members(self) -> bool:
@@ -77,6 +81,7 @@ def resolve_method(file: SpecFile, name: str) -> tuple[Method, list[str]]:
             table.time_limit or file.spec.time_limit,
             table.memory_gb,
             table.halving,
+            file.spec.select_at,
         )
         bases = given.get("estimator", [])
         for base in bases if isinstance(bases, list) else [bases]:

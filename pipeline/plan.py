@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,11 +13,12 @@ from labelgap.algorithms.metrics import METRICS
 from labelgap.pipeline import evaluate
 from labelgap.pipeline.dataset import Dataset
 from labelgap.pipeline.fingerprints import code_digest, data_digest, digest
+from labelgap.pipeline.grids import is_axis
 from labelgap.pipeline.jobs import Job, Protocol, Trial
 from labelgap.pipeline.loading import is_known_by_name, load_dataset
 from labelgap.pipeline.methods import Method, resolve_method
 from labelgap.pipeline.selection import count_survivors
-from labelgap.pipeline.spec import DatasetSpec, Spec, SpecFile
+from labelgap.pipeline.spec import DatasetSpec, Spec, SpecFile, percent
 
 MAX_FITS = 10_000_000
 
@@ -55,9 +56,25 @@ class Plan:
     def trials(self) -> Iterator[Trial]:
         return self._trials(self.spec.missing)
 
-    def choosing_trial(self, trial: Trial) -> Trial:
-        """Return the trial whose folds choose the parameters for `trial`."""
-        select_at = self.spec.select_at
+    @property
+    def validated(self) -> list[str]:
+        """The methods that have validation fits of their own."""
+        return [name for name, method in self.methods.items() if not method.twin_of]
+
+    def axes(self, name: str) -> list[str]:
+        """Return the parameters that differ between a method's grid points."""
+        given = self.spec.methods[self.methods[name].twin_of or name].model_extra or {}
+        return [key for key, value in given.items() if is_axis(value)]
+
+    def test_job(self, trial: Trial, name: str, points: list[str]) -> Job:
+        """The first seeds' model stands for its method, dataset and rate."""
+        spec, method = self.spec, self.methods[name]
+        is_first = (trial.split_seed, trial.mask_seed) == (spec.split_seeds[0], spec.mask_seeds[0])
+        return Job(self.protocol, trial, method, None, points, is_first and spec.log_models)
+
+    def choosing_trial(self, trial: Trial, name: str) -> Trial:
+        """Return the trial whose folds choose a method's parameters for `trial`."""
+        select_at = self.methods[name].select_at
         return trial if select_at is None else trial._replace(missing=select_at)
 
     def choosing_trials(self) -> Iterator[Trial]:
@@ -66,7 +83,7 @@ class Plan:
     def count_fits(self, method: str) -> tuple[int, int]:
         """Return a method's numbers of validation fits and of test fits."""
         spec, n_points, in_folds = self.spec, len(self.grids[method]), 0
-        for _ in range(spec.folds if n_points > 1 else 0):
+        for _ in range(spec.folds if n_points > 1 and method in self.validated else 0):
             in_folds += n_points
             n_points = count_survivors(n_points, self.methods[method].halving)
         repeats = len(spec.datasets) * len(spec.split_seeds) * len(spec.mask_seeds)
@@ -90,6 +107,11 @@ class Plan:
             ]
         )
 
+    def model_key(self, job: Job) -> str:
+        """Unlike a score, a model also holds the names of the features and labels."""
+        data = self.datasets[job.trial.dataset]
+        return digest([self.key(job), job.points, data.feature_names, data.label_names])
+
     @property
     def _choosing_rates(self) -> list[float]:
         return self.spec.missing if self.spec.select_at is None else [self.spec.select_at]
@@ -106,6 +128,9 @@ def make_plan(file: SpecFile) -> Plan:
     methods, grids = {}, {}
     for name in file.spec.methods:
         methods[name], grids[name] = resolve_method(file, name)
+    if (rate := file.spec.also_select_at) is not None:
+        for twin in _twins(file, rate, [methods[name] for name in methods if len(grids[name]) > 1]):
+            methods[twin.name], grids[twin.name] = twin, grids[str(twin.twin_of)]
 
     datasets: dict[str, Dataset] = {}
     for index, entry in enumerate(file.spec.datasets):
@@ -126,6 +151,16 @@ def make_plan(file: SpecFile) -> Plan:
         except ValueError as error:
             raise file.error(f"datasets[{index}] ({name})", error) from error
     return plan
+
+
+def _twins(file: SpecFile, rate: float, tuned: list[Method]) -> Iterator[Method]:
+    if rate not in file.spec.missing or file.spec.select_at is not None:
+        raise file.error("also_select_at", "it must be one of `missing`, without `select_at`.")
+    for method in tuned:
+        name = f"{method.name} (chosen at {percent(rate)})"
+        if name in file.spec.methods:
+            raise file.error(f"methods.{name}", "also_select_at needs this name.")
+        yield replace(method, name=name, select_at=rate, twin_of=method.name)
 
 
 def _default_name(path: Path) -> str:

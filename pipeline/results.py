@@ -41,18 +41,32 @@ def phases(plan: Plan, store: Store) -> Iterator[tuple[str, list[Job]]]:
 
     Jobs are cut down to the points that have not run or have failed.
     """
-    halved = [name for name, method in plan.methods.items() if method.halving > 1]
+    halved = [name for name in plan.validated if plan.methods[name].halving > 1]
     for turn in range(plan.spec.folds if halved else 1):
         jobs = (
             _unfinished(job, outcomes)
             for trial in plan.choosing_trials()
-            for name in (halved if turn else plan.methods)
+            for name in (halved if turn else plan.validated)
             for job, outcomes in _folds(plan, store, trial, name)
             if name not in halved or job.fold == turn
         )
         yield f"Validating fold {turn + 1}" if turn else "Validating", [j for j in jobs if j.points]
-    refits = (_unfinished(job, store.outcomes(plan.key(job))) for job, _ in _choices(plan, store))
-    yield "Testing", [job for job in refits if job.points]
+    # Twins that make the same choice share one fit.
+    refits = {
+        (plan.key(job), *job.points): job
+        for job, obstacle in _choices(plan, store)
+        if not obstacle and _needs_refit(plan, store, job)
+    }
+    yield "Testing", list(refits.values())
+
+
+def tested(plan: Plan, store: Store) -> Iterator[tuple[Job, Outcome]]:
+    """Yield the test jobs that have run, or that have no point to run, in the plan's order."""
+    for job, obstacle in _choices(plan, store):
+        if obstacle:
+            yield job, Outcome(error=obstacle)
+        elif outcome := store.outcomes(plan.key(job)).get(job.points[0]):
+            yield job, outcome
 
 
 def results_table(plan: Plan, store: Store) -> pa.Table:
@@ -60,21 +74,21 @@ def results_table(plan: Plan, store: Store) -> pa.Table:
     batches = [
         _rows(plan, job, outcomes)
         for trial in plan.choosing_trials()
-        for name in plan.methods
+        for name in plan.validated
         for job, outcomes in _folds(plan, store, trial, name)
     ]
-    for job, obstacle in _choices(plan, store):
-        if obstacle:
-            batches.append(
-                _rows(plan, job._replace(points=["{}"]), {"{}": Outcome(error=obstacle)})
-            )
-        else:
-            batches.append(_rows(plan, job, store.outcomes(plan.key(job))))
+    batches += [_rows(plan, job, {job.points[0]: outcome}) for job, outcome in tested(plan, store)]
     return pa.Table.from_batches(batches, SCHEMA).combine_chunks()
 
 
 def _unfinished(job: Job, outcomes: Mapping[str, Outcome]) -> Job:
     return job._replace(points=[p for p in job.points if p not in outcomes or outcomes[p].error])
+
+
+def _needs_refit(plan: Plan, store: Store, job: Job) -> bool:
+    if _unfinished(job, store.outcomes(plan.key(job))).points:
+        return True
+    return job.keeps_model and not store.has_model(plan.model_key(job))
 
 
 def _has_run(job: Job, outcomes: Mapping[str, Outcome]) -> bool:
@@ -101,8 +115,8 @@ def _choices(plan: Plan, store: Store) -> Iterator[tuple[Job, str | None]]:
     """Yield each test job whose validation is complete: with its point, or with why it has none."""
     for trial in plan.trials():
         for name, points in plan.grids.items():
-            job = Job(plan.protocol, trial, plan.methods[name], None, points)
-            folds = list(_folds(plan, store, plan.choosing_trial(trial), name))
+            job = plan.test_job(trial, name, points)
+            folds = list(_folds(plan, store, plan.choosing_trial(trial, name), name))
             if not folds:
                 yield job, None
             elif all(_has_run(*fold) for fold in folds):
@@ -110,19 +124,20 @@ def _choices(plan: Plan, store: Store) -> Iterator[tuple[Job, str | None]]:
                 try:
                     best = choose(finalists, outcomes, plan.spec.select_by)
                 except LookupError as obstacle:
-                    yield job._replace(points=[]), str(obstacle)
+                    yield job._replace(points=["{}"]), str(obstacle)
                 else:
                     yield job._replace(points=[best]), None
 
 
 def _rows(plan: Plan, job: Job, outcomes: Mapping[str, Outcome]) -> pa.RecordBatch:
     was_chosen = job.fold is None and len(plan.grids[job.method.name]) > 1
+    chosen_in = plan.choosing_trial(job.trial, job.method.name)
     common = job.trial._asdict() | {
         "method": job.method.name,
         "learner": job.method.learner,
         "stage": "test" if job.fold is None else "validation",
         "fold": job.fold,
-        "selected_at": plan.choosing_trial(job.trial).missing if was_chosen else None,
+        "selected_at": chosen_in.missing if was_chosen else None,
     }
     rows = [
         common

@@ -1,37 +1,41 @@
-"""One sweep from plan to results: validate, choose, refit, save and log."""
+"""One sweep from plan to results: validate, choose, refit, save, report and log."""
 
-import json
-import platform
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass
-from importlib.metadata import version
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
-import pyarrow.parquet as pq
 
-from labelgap.pipeline.folder import PROVENANCE, RESULTS, SPEC, folder_identity, replacing
+from labelgap.pipeline import views
+from labelgap.pipeline.folder import folder_identity
+from labelgap.pipeline.outputs import write_outputs
 from labelgap.pipeline.plan import Plan
 from labelgap.pipeline.ray_backend.tasks import Cluster, RayBackend
-from labelgap.pipeline.results import phases, results_table
-from labelgap.pipeline.store import FORMAT_VERSION, open_store
-from labelgap.pipeline.summary import summarise
+from labelgap.pipeline.records import Record, records, report_record
+from labelgap.pipeline.report.writing import update_report
+from labelgap.pipeline.results import phases
+from labelgap.pipeline.store import Store, open_store
 
 ShowProgress: TypeAlias = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 """Takes a phase's title and its number of steps, and gives a function that advances it."""
 
-_LIBRARIES = ("labelgap", "numpy", "scipy", "scikit-learn", "pandas", "pyarrow", "ray", "mlflow")
+# A running or killed sweep can be reported on, at the cost of at most 2% of the driver's time.
+_SECONDS_BETWEEN_OUTPUTS = 10
+_PAUSE_PER_SECOND_OF_WRITING = 50
 
 
-@dataclass(frozen=True)
+@dataclass
 class Finished:
     results: pd.DataFrame
     n_computed: int
     """How many fits this run made. The others were in the store."""
-    experiment_id: str | None
-    tracking_error: str | None
+    has_report: bool = False
+    links: dict[str, str] | None = None
+    """Views on an MLflow server, by their titles. None if logging failed."""
+    problems: list[str] = field(default_factory=list)
 
 
 def run_sweep(
@@ -43,67 +47,66 @@ def run_sweep(
 ) -> Finished:
     """Compute what the folder's store lacks, then bring its other files and MLflow up to date."""
     with open_store(folder) as store:
-        _record_inputs(plan, folder)
-        n_computed = 0
         try:
             with closing(RayBackend(plan.datasets, cluster)) as backend:
-                for title, jobs in phases(plan, store):
-                    if n_fits := sum(len(job.points) for job in jobs):
-                        backend.connect()
-                        with progress(title, n_fits) as advance:
-                            for job, outcomes in backend.run(jobs):
-                                store.save(plan.key(job), zip(job.points, outcomes, strict=True))
-                                advance(len(outcomes))
-                        n_computed += n_fits
+                n_computed = _compute(plan, store, folder, backend, progress)
         finally:
-            table = results_table(plan, store)
-            with replacing(folder / RESULTS) as draft:
-                pq.write_table(table, draft)
+            table = write_outputs(plan, store, folder)
 
-        results = table.to_pandas()
+        finished = Finished(table.to_pandas(), n_computed)
+        runs = list(records(plan, finished.results, store, folder))
+        # Whatever these two raise, the results are safe.
         try:
-            experiment_id = _track(plan, results, folder, tracking_uri, progress)
-        except Exception as error:  # Whatever MLflow raises, the results are safe.
-            return Finished(results, n_computed, None, f"{type(error).__name__}: {error}")
-        return Finished(results, n_computed, experiment_id, None)
+            with progress("Writing the report", 1) as advance:
+                update_report(folder)
+                advance(1)
+            finished.has_report = True
+            runs.append(report_record(folder))
+        except Exception as error:
+            finished.problems.append(f"Writing the report failed. {error!r}")
+        try:
+            finished.links = _track(plan, runs, folder, tracking_uri, progress)
+        except Exception as error:
+            finished.problems.append(f"Logging to MLflow failed; run again to catch up. {error!r}")
+        return finished
+
+
+def _compute(
+    plan: Plan, store: Store, folder: Path, backend: RayBackend, progress: ShowProgress
+) -> int:
+    n_computed, write_at = 0, 0.0
+    for title, jobs in phases(plan, store):
+        if not (n_fits := sum(len(job.points) for job in jobs)):
+            continue
+        backend.connect()
+        with progress(title, n_fits) as advance:
+            for job, outcomes in backend.run(jobs):
+                store.save(plan.key(job), zip(job.points, outcomes, strict=True))
+                if job.keeps_model and not outcomes[0].error:
+                    store.save_model(plan.model_key(job), outcomes[0].model)
+                advance(len(outcomes))
+                if (start := time.monotonic()) > write_at:
+                    write_outputs(plan, store, folder)
+                    pause = _PAUSE_PER_SECOND_OF_WRITING * (time.monotonic() - start)
+                    write_at = start + max(pause, _SECONDS_BETWEEN_OUTPUTS)
+        n_computed += n_fits
+    return n_computed
 
 
 def _track(
-    plan: Plan,
-    results: pd.DataFrame,
-    folder: Path,
-    tracking_uri: str | None,
-    progress: ShowProgress,
-) -> str:
-    # Test runs come last, so that MLflow's newest-first list opens on them.
-    stages = ("validation", "test") if plan.spec.log_grid else ("test",)
-    summaries = [summary for stage in stages for summary in summarise(results, stage)]
-    with progress("Logging to MLflow", len(summaries)) as advance:
+    plan: Plan, runs: list[Record], folder: Path, tracking_uri: str | None, progress: ShowProgress
+) -> dict[str, str]:
+    spec = plan.spec
+    axes = {name: plan.axes(name) for name in plan.validated if spec.log_grid and plan.axes(name)}
+    first = next(plan.trials())
+    grid_rate = next(plan.choosing_trials()).missing
+    tags = views.view_tags(spec.select_by, first.dataset, first.missing, grid_rate, axes)
+    with progress("Logging to MLflow", len(runs)) as advance:
         from labelgap.pipeline.tracking import Tracker  # Takes seconds to import.
 
-        tracker = Tracker(folder, plan.spec.name, tracking_uri)
-        tracker.save_view(plan.spec.select_by)
-        tracker.mirror(summaries, folder_identity(folder), lambda: advance(1))
-    return tracker.experiment_id
-
-
-def _record_inputs(plan: Plan, folder: Path) -> None:
-    provenance = {
-        "format_version": FORMAT_VERSION,
-        "spec": plan.spec.model_dump(exclude_none=True),
-        "datasets": {
-            name: {
-                "sha256": plan.data_digests[name],
-                "rows": data.X.shape[0],
-                "features": data.X.shape[1],
-                "labels": data.Y.shape[1],
-            }
-            for name, data in plan.datasets.items()
-        },
-        "code_sha256": plan.code_digests,
-        "versions": {"python": platform.python_version()}
-        | {library: version(library) for library in _LIBRARIES},
-    }
-    for name, text in ((SPEC, plan.file.text), (PROVENANCE, json.dumps(provenance, indent=2))):
-        with replacing(folder / name) as draft:
-            draft.write_text(text, encoding="utf-8")
+        tracker = Tracker(folder, spec.name, tracking_uri)
+        tracker.set_tags(tags)
+        tracker.mirror(runs, folder_identity(folder), lambda: advance(1))
+    if tracking_uri and tracking_uri.startswith("http"):
+        return views.links(tracking_uri, tracker.experiment_id, tags)
+    return {}

@@ -90,11 +90,13 @@ class Spec(_Table):
     folds: Annotated[int, Field(ge=2, le=100_000)] = 5
     select_by: str = "average_precision"
     select_at: Rate | None = None
+    also_select_at: Rate | None = None
     k: Annotated[int, Field(ge=1)] = 3
     scaling: str = "auto"
     oversample: Oversampling = "none"
     time_limit: Seconds | None = None
     log_grid: bool = True
+    log_models: bool = True
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,10 @@ class SpecFile:
     def require_choice(self, place: str, value: str, choices: Iterable[str]) -> None:
         if value not in choices:
             raise self.error(place, f"{value!r} is not known. {suggestion(value, choices)}")
+
+
+def percent(rate: float) -> str:
+    return f"{rate * 100:g}%"
 
 
 def load_spec(name_or_path: str) -> SpecFile:

@@ -22,9 +22,21 @@ class Store:
         self._connection = connection
 
     def save(self, key: str, outcomes: Iterable[tuple[str, Outcome]]) -> None:
-        rows = [(key, point, json.dumps(vars(outcome))) for point, outcome in outcomes]
+        rows = [(key, point, json.dumps(vars(fit) | {"model": None})) for point, fit in outcomes]
         with self._connection:
             self._connection.executemany("INSERT OR REPLACE INTO fits VALUES (?, ?, ?)", rows)
+
+    def save_model(self, key: str, model: bytes | None) -> None:
+        """None notes that the model cannot be kept, so that it is not fitted again for that."""
+        with self._connection:
+            self._connection.execute("INSERT OR REPLACE INTO models VALUES (?, ?)", [key, model])
+
+    def has_model(self, key: str) -> bool:
+        return any(self._connection.execute("SELECT 1 FROM models WHERE key = ?", [key]))
+
+    def model(self, key: str) -> bytes | None:
+        rows = self._connection.execute("SELECT model FROM models WHERE key = ?", [key])
+        return next((model for (model,) in rows), None)
 
     def outcomes(self, key: str) -> dict[str, Outcome]:
         rows = self._connection.execute("SELECT params, outcome FROM fits WHERE key = ?", [key])
@@ -54,17 +66,22 @@ def open_store(folder: Path) -> Iterator[Store]:
         raise InputError(f"{folder / STORE}: {error}.") from error
 
 
-def _prepare(connection: sqlite3.Connection, folder: Path) -> None:
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
+def require_known_version(version: int, folder: Path) -> None:
     if version > FORMAT_VERSION:
         raise InputError(
             f"{folder} has format version {version}, but this labelgap reads up to "
             f"{FORMAT_VERSION}. Upgrade labelgap."
         )
+
+
+def _prepare(connection: sqlite3.Connection, folder: Path) -> None:
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    require_known_version(version, folder)
     if version == 0:
         connection.executescript(f"""
             BEGIN;
             CREATE TABLE fits (key TEXT, params TEXT, outcome TEXT, PRIMARY KEY (key, params));
+            CREATE TABLE models (key TEXT PRIMARY KEY, model BLOB);
             PRAGMA user_version = {FORMAT_VERSION};
             COMMIT;
         """)

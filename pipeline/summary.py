@@ -1,4 +1,4 @@
-"""Results averaged over folds and seeds: what the terminal and MLflow show."""
+"""Results averaged over folds and seeds: what the terminal, the report and MLflow show."""
 
 import json
 import math
@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from labelgap.algorithms.metrics import METRICS
 from labelgap.pipeline.results import METRIC_COLUMNS
 
 
@@ -41,6 +42,15 @@ class Summary:
     def selected_at(self) -> float | None:
         """The rate at which the parameters were chosen, or None if there was nothing to choose."""
         return next(iter(self.fits["selected_at"].dropna()), None)
+
+    def place(self, metric: str) -> tuple[bool, float]:
+        """Return a key that sorts the best first, and those without the metric last."""
+        mean = self.mean.get(metric, 0)
+        return metric not in self.mean, -mean if higher_is_better(metric) else mean
+
+
+def higher_is_better(metric: str) -> bool:
+    return metric not in METRICS or METRICS[metric].higher_is_better
 
 
 def summarise(results: pd.DataFrame, stage: str) -> Iterator[Summary]:

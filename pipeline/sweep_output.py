@@ -2,15 +2,13 @@
 
 import json
 import sys
-from collections.abc import Iterable
 from itertools import groupby
 
 import pandas as pd
 
-from labelgap.algorithms.metrics import METRICS
-from labelgap.pipeline.grids import is_axis
 from labelgap.pipeline.plan import Plan
-from labelgap.pipeline.summary import Summary, summarise
+from labelgap.pipeline.spec import percent
+from labelgap.pipeline.summary import Summary, higher_is_better, summarise
 from labelgap.pipeline.terminal import print_table
 
 _PROBLEMS_SHOWN = 5
@@ -41,7 +39,7 @@ def print_plan(plan: Plan) -> None:
 
 
 def print_results(plan: Plan, results: pd.DataFrame) -> None:
-    select_by, select_at = plan.spec.select_by, plan.spec.select_at
+    select_by = plan.spec.select_by
     others = [
         name
         for name in ("micro_f1", "hamming_loss", "recovery_auprc")
@@ -49,7 +47,7 @@ def print_results(plan: Plan, results: pd.DataFrame) -> None:
     ]
     for dataset, summaries in groupby(summarise(results, "test"), lambda each: each.dataset):
         rates = [
-            _best_first(rate, select_by)
+            sorted(rate, key=lambda each: each.place(select_by))
             for _, rate in groupby(summaries, lambda each: each.missing)
         ]
         print_table(
@@ -58,11 +56,8 @@ def print_results(plan: Plan, results: pd.DataFrame) -> None:
             [[_row(plan, each, [select_by, *others]) for each in rate] for rate in rates],
             range(3, 3 + len(others)),
         )
-    if select_at is not None:
-        print(
-            f"Parameters were chosen at {select_at * 100:g}% missing (select_at), "
-            "so the choice has seen cells that higher rates hide."
-        )
+    for rate in {method.select_at for method in plan.methods.values()} - {None}:
+        print(f"A choice made at {percent(rate or 0)} has seen cells that higher rates hide.")
 
 
 def print_problems(results: pd.DataFrame) -> None:
@@ -75,27 +70,16 @@ def print_problems(results: pd.DataFrame) -> None:
                 print(f"  {count:,}× {method} on {dataset}: {first_line}", file=sys.stderr)
 
 
-def _best_first(summaries: Iterable[Summary], metric: str) -> list[Summary]:
-    sign = -1 if METRICS[metric].higher_is_better else 1
-    return sorted(
-        summaries,
-        key=lambda each: (metric not in each.mean, sign * each.mean.get(metric, 0)),
-    )
-
-
 def _header(metric: str) -> str:
-    higher_is_better = metric not in METRICS or METRICS[metric].higher_is_better
-    return metric.replace("_", "\n", 1) + (" ↑" if higher_is_better else " ↓")
+    return metric.replace("_", "\n", 1) + (" ↑" if higher_is_better(metric) else " ↓")
 
 
 def _row(plan: Plan, summary: Summary, metrics: list[str]) -> list[str]:
     cells = [f"{summary.mean[name]:.3f}" if name in summary.mean else "–" for name in metrics]
     if metrics[0] in summary.spread:
         cells[0] += f"±{summary.spread[metrics[0]]:.3f}"
-    given = plan.spec.methods[summary.method].model_extra or {}
-    notes = [
-        f"{key}={json.dumps(value)}" for key, value in summary.params.items() if is_axis(given[key])
-    ]
+    axes = plan.axes(summary.method)
+    notes = [f"{key}={json.dumps(value)}" for key, value in summary.params.items() if key in axes]
     if summary.errors:
         notes.append(f"({len(summary.errors)} of {len(summary.fits)} failed)")
-    return [f"{summary.missing * 100:g}%", summary.method, *cells, " ".join(notes)]
+    return [percent(summary.missing), summary.method, *cells, " ".join(notes)]

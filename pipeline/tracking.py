@@ -6,29 +6,32 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-from labelgap.algorithms.metrics import METRICS
+import numpy as np
+
 from labelgap.pipeline.fingerprints import digest
 from labelgap.pipeline.folder import (
     MLFLOW_ARTIFACTS,
     MLFLOW_DATABASE,
-    PROVENANCE,
-    SPEC,
     replacing,
     set_aside_if_damaged,
 )
-from labelgap.pipeline.summary import Summary
-from labelgap.pipeline.ui import MLFLOW_SETTINGS, database_uri, view_tag
+from labelgap.pipeline.records import Record, Source
+from labelgap.pipeline.ui import MLFLOW_SETTINGS, database_uri
 
 os.environ.update(MLFLOW_SETTINGS)
 # By default a server that is down is retried for minutes.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
 
-from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunInfo
+from mlflow import MlflowClient, pyfunc
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunInfo
+from mlflow.models import ModelSignature
+from mlflow.types import Schema, TensorSpec
 
 logging.getLogger("mlflow").setLevel(logging.WARNING)
 
@@ -36,6 +39,7 @@ logging.getLogger("mlflow").setLevel(logging.WARNING)
 _PORTABLE = "mlflow-artifacts:/"
 _FOLDER_TAG = "labelgap.folder"
 _KEY_TAG = "labelgap.key"
+_MODEL_NEEDS = ("numpy", "scipy", "scikit-learn", "skops")
 
 
 class Tracker:
@@ -62,13 +66,12 @@ class Tracker:
             if experiment.lifecycle_stage == "deleted":
                 self._client.restore_experiment(self.experiment_id)
 
-    def save_view(self, metric: str) -> None:
-        self._client.set_experiment_tag(self.experiment_id, *view_tag(metric))
+    def set_tags(self, tags: Mapping[str, str]) -> None:
+        for key, value in tags.items():
+            self._client.set_experiment_tag(self.experiment_id, key, value)
 
-    def mirror(
-        self, summaries: Iterable[Summary], identity: str, on_each: Callable[[], None]
-    ) -> None:
-        """Make the runs of the folder with this `identity` those of the summaries, once each.
+    def mirror(self, records: Iterable[Record], identity: str, on_each: Callable[[], None]) -> None:
+        """Make the runs of the folder with this `identity` those of the records, once each.
 
         A run is known by a digest of its contents, and counts only once it has ended. Runs that
         are out of date or half written go to MLflow's bin.
@@ -78,13 +81,12 @@ class Tracker:
             obsolete.add(run.info.run_id)
             if run.info.status != "RUNNING":
                 logged[run.data.tags.get(_KEY_TAG)] = run.info.run_id
-        for summary in summaries:
-            tags = _tags(summary) | {_FOLDER_TAG: identity}
-            key = digest([tags, summary.params, summary.mean, summary.spread])
+        for record in records:
+            key = digest([record.tags, record.params, record.metrics, record.source])
             if key in logged:
                 obsolete.remove(logged[key])
             else:
-                self._log(summary, tags | {_KEY_TAG: key})
+                self._log(record, {_FOLDER_TAG: identity, _KEY_TAG: key})
             on_each()
         for run_id in obsolete:
             self._client.delete_run(run_id)
@@ -99,37 +101,58 @@ class Tracker:
             if not (token := page.token):
                 return
 
-    def _log(self, summary: Summary, tags: dict[str, str]) -> None:
-        name = f"{summary.method} · {summary.dataset} · {summary.missing * 100:g}%"
-        if summary.stage == "validation":
-            name += " · " + " ".join(f"{key}={value}" for key, value in summary.params.items())
-        run = self._client.create_run(self.experiment_id, tags=tags, run_name=name[:250]).info
-        values = dict(summary.mean)
-        if summary.stage == "test":
-            values |= {f"{metric}_std": value for metric, value in summary.spread.items()}
-            self._attach_files(summary, run)
+    def _log(self, record: Record, marks: dict[str, str]) -> None:
+        client, tags = self._client, record.tags | marks
+        run = client.create_run(self.experiment_id, tags=tags, run_name=record.name[:250]).info
+        if record.files:
+            with self._artifacts(run) as place:
+                _write_files(record, place)
+        if record.source:
+            client.log_inputs(run.run_id, [_dataset_input(record.source)])
         now = int(time.time() * 1000)
-        self._client.log_batch(
+        client.log_batch(
             run.run_id,
-            metrics=[Metric(metric, value, now, 0) for metric, value in values.items()],
-            params=[Param(key, str(value)) for key, value in _params(summary).items()],
+            metrics=[Metric(metric, value, now, 0) for metric, value in record.metrics.items()],
+            params=[Param(key, str(value)) for key, value in record.params.items()],
         )
-        self._client.set_terminated(run.run_id, "FAILED" if summary.errors else "FINISHED")
+        client.set_terminated(run.run_id, "FAILED" if "error" in tags else "FINISHED")
 
-    def _attach_files(self, summary: Summary, run: RunInfo) -> None:
-        def write_to(place: Path) -> None:
-            place.mkdir(parents=True, exist_ok=True)
-            (place / "seeds.json").write_text(_by_seed(summary), encoding="utf-8")
-            for name in (SPEC, PROVENANCE):
-                shutil.copyfile(self._folder / name, place / name)
-
+    @contextmanager
+    def _artifacts(self, run: RunInfo) -> Iterator[Path]:
         if self._embedded and run.artifact_uri.startswith(_PORTABLE):
             # MLflow's client can reach such an address only through a server.
-            write_to(self._folder / MLFLOW_ARTIFACTS / run.artifact_uri.removeprefix(_PORTABLE))
+            yield self._folder / MLFLOW_ARTIFACTS / run.artifact_uri.removeprefix(_PORTABLE)
         else:
             with tempfile.TemporaryDirectory() as scratch:
-                write_to(Path(scratch))
+                yield Path(scratch)
                 self._client.log_artifacts(run.run_id, scratch)
+
+
+def _write_files(record: Record, place: Path) -> None:
+    for name, contents in (record.files() if record.files else {}).items():
+        (place / name).parent.mkdir(parents=True, exist_ok=True)
+        (place / name).write_bytes(contents)
+    if record.source and record.model and (model := record.model()):
+        features = TensorSpec(np.dtype("float64"), (-1, record.source.features))
+        labels = TensorSpec(np.dtype("int64"), (-1, record.source.labels))
+        with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+            # An example would put a row of the user's data on the tracking server.
+            warnings.filterwarnings("ignore", ".*An input example was not provided")
+            Path(scratch, "model.labelgap").write_bytes(model)
+            pyfunc.save_model(
+                place / "model",
+                loader_module="labelgap.pipeline.mlflow_loader",
+                data_path=Path(scratch, "model.labelgap"),
+                signature=ModelSignature(Schema([features]), Schema([labels])),
+                # Not labelgap itself: an index could hold anyone's package under that name.
+                pip_requirements=[f"{name}=={version(name)}" for name in _MODEL_NEEDS],
+            )
+
+
+def _dataset_input(source: Source) -> DatasetInput:
+    # MLflow has room for 36 characters of a digest, so the profile holds all of it.
+    origin, profile = json.dumps({"tags": {}}), json.dumps(source._asdict())
+    return DatasetInput(Dataset(source.name, source.sha256[:32], "code", origin, None, profile))
 
 
 def _own_database(path: Path) -> str:
@@ -140,34 +163,3 @@ def _own_database(path: Path) -> str:
             MlflowClient(database_uri(Path(scratch, path.name)))
             shutil.copyfile(Path(scratch, path.name), draft)
     return database_uri(path)
-
-
-def _params(summary: Summary) -> dict[str, Any]:
-    own = {name: getattr(summary, name) for name in ("dataset", "method", "learner", "missing")}
-    return own | {
-        f"learner.{key}" if key in own else key: value for key, value in summary.params.items()
-    }
-
-
-def _tags(summary: Summary) -> dict[str, str]:
-    tags = {name: str(getattr(summary, name)) for name in ("stage", "dataset", "method", "missing")}
-    tags["fits"] = str(len(summary.fits))
-    if summary.errors:
-        tags["error"] = summary.errors[0]
-    elif undefined := [name for name in METRICS if name not in summary.mean]:
-        tags["undefined_metrics"] = ", ".join(undefined)
-    if summary.stage == "test" and (chosen_at := summary.selected_at) is not None:
-        tags["selected_at"] = str(chosen_at)
-        tags["params_chosen_by"] = f"{summary.votes} of {len(summary.fits)} seeds"
-        if chosen_at < summary.missing:
-            tags["caveat"] = "The choice of parameters saw cells that this rate hides."
-    return tags
-
-
-def _by_seed(summary: Summary) -> str:
-    columns = ["split_seed", "mask_seed", "params", "status", "error", *summary.mean]
-    return (
-        summary.fits[columns]
-        .assign(params=summary.fits["params"].map(json.loads))
-        .to_json(orient="records", indent=2)
-    )

@@ -16,6 +16,7 @@ from urllib.parse import urlencode
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.folder import MLFLOW_ARTIFACTS, MLFLOW_DATABASE, PROVENANCE, default_parent
 from labelgap.pipeline.processes import descendants, kill
+from labelgap.pipeline.views import links
 
 MLFLOW_SETTINGS = {
     # MLflow contacts outside addresses unless these two are set.
@@ -23,9 +24,10 @@ MLFLOW_SETTINGS = {
     "MLFLOW_MODEL_CATALOG_URI": "",
     # Its job runners take gigabytes, and serve nothing that a sweep logs.
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    # It would copy the working folder's uv.lock, with its addresses, into every model.
+    "MLFLOW_UV_AUTO_DETECT": "false",
 }
 _HOST = "127.0.0.1"
-_VIEW = "labelgap"
 _USUAL_PORT = 5000
 _START_SECONDS = 120
 
@@ -34,21 +36,6 @@ def database_uri(path: Path) -> str:
     from sqlalchemy import URL  # Knows which of a path's characters its own parser needs escaped.
 
     return URL.create("sqlite", database=str(path.resolve())).render_as_string()
-
-
-def view_tag(metric: str) -> tuple[str, str]:
-    """Return the experiment tag that saves a view of the test runs with their main columns."""
-    metrics = dict.fromkeys([metric, f"{metric}_std", "micro_f1", "hamming_loss"])
-    columns = [f"metrics.`{name}`" for name in metrics]
-    columns += [f"params.`{name}`" for name in ("dataset", "method", "missing")]
-    view = {"searchFilter": "tags.stage = 'test'", "selectedColumns": columns}
-    return f"mlflow.sharedViewState.{_VIEW}", json.dumps(view)
-
-
-def runs_link(server: str, experiment_id: str) -> str:
-    """Link to that view. MLflow's own start page shows no runs."""
-    query = f"workflowType=machine_learning&viewStateShareKey={_VIEW}"
-    return f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?{query}"
 
 
 def find_folder(given: Path | None) -> Path:
@@ -64,8 +51,10 @@ def find_folder(given: Path | None) -> Path:
 
 
 @contextmanager
-def serve(folder: Path, port: int | None = None) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
-    """Start the server, and yield a link to the folder's runs once it answers."""
+def serve(
+    folder: Path, port: int | None = None
+) -> Iterator[tuple[dict[str, str], subprocess.Popen[bytes]]]:
+    """Start the server. Once it answers, yield links to the folder's runs by their titles."""
     port = _free_port(port)
     command = [sys.executable, "-m", "mlflow", "ui", "--host", _HOST, "--port", str(port)]
     command += ["--workers", "1", "--backend-store-uri", database_uri(folder / MLFLOW_DATABASE)]
@@ -81,20 +70,22 @@ def serve(folder: Path, port: int | None = None) -> Iterator[tuple[str, subproce
                     last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
                     raise InputError(f"MLflow could not serve {folder}: {last_words}")
                 time.sleep(0.2)
-            yield _link(folder, port), server
+            yield _links(folder, port), server
         finally:
             kill(descendants() - earlier)
 
 
-def _link(folder: Path, port: int) -> str:
+def _links(folder: Path, port: int) -> dict[str, str]:
     server = f"http://{_HOST}:{port}"
     try:
         spec = json.loads((folder / PROVENANCE).read_bytes())["spec"]
         query = urlencode({"experiment_name": spec["name"]})
         answer = json.loads(_ask(port, f"/api/2.0/mlflow/experiments/get-by-name?{query}"))
     except (OSError, ValueError):
-        return f"{server}/#/experiments?workflowType=machine_learning"
-    return runs_link(server, answer["experiment"]["experiment_id"])
+        return {"Experiments": f"{server}/#/experiments?workflowType=machine_learning"}
+    experiment = answer["experiment"]
+    tags = {tag["key"]: tag["value"] for tag in experiment.get("tags", [])}
+    return links(server, experiment["experiment_id"], tags)
 
 
 def _ask(port: int, path: str) -> bytes:

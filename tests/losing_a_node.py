@@ -1,5 +1,6 @@
 """Runs toy.toml on two Ray nodes on loopback, and removes one while it is fitting."""
 
+import os
 import tempfile
 import threading
 import time
@@ -12,8 +13,9 @@ def main():
     from ray.cluster_utils import Cluster
 
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as scratch:
+        os.environ["RAY_TMPDIR"] = scratch
         cluster = Cluster()
-        cluster.add_node(num_cpus=1, include_dashboard=False, temp_dir=scratch)
+        cluster.add_node(num_cpus=1, include_dashboard=False)
         doomed = cluster.add_node(num_cpus=1)
 
         def remove_once_both_work():

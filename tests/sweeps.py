@@ -1,10 +1,14 @@
 """Helpers that write specs and run them."""
 
+from contextlib import nullcontext
+from unittest.mock import patch
+
 import pandas as pd
 from problems import linear_problem, write_arff
 from typer.testing import CliRunner
 
 from labelgap.pipeline.cli import app
+from labelgap.pipeline.report import exports
 
 HEAD = 'datasets = ["toy.arff"]\nmissing = [0.4]\nmask_seeds = [0, 1]\nfolds = 2\n'
 WSML_GRID = "[methods.wsml]\nlambda1 = [1e-3, 2.0]\nlambda2 = 10\n"
@@ -18,10 +22,15 @@ def write_spec(folder, text=HEAD + WSML_GRID):
     return folder / "toy.toml"
 
 
-def sweep(folder, text=HEAD + WSML_GRID, *options):
-    """Run the command in this process, with its output in `folder / "out"`."""
+def sweep(folder, text=HEAD + WSML_GRID, *options, draws=False):
+    """Run the command in this process, with its output in `folder / "out"`.
+
+    The report's figures take seconds, so they are left blank unless it `draws`.
+    """
     arguments = ["sweep", write_spec(folder, text), "--out", folder / "out", *options]
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    blank = patch.object(exports, "render", lambda _: {"svg": b""})
+    with nullcontext() if draws else blank:
+        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def results(folder):

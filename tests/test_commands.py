@@ -66,7 +66,7 @@ def test_the_ui_serves_a_moved_folder_and_takes_runs_from_another_sweep(finished
     web = requests.Session()
     web.trust_env = False
     try:
-        link = urlsplit(server.stdout.readline())
+        link = urlsplit(server.stdout.readline().split()[0])
         base, experiment = f"http://{link.netloc}", link.fragment.split("/")[2]
         assert link.hostname == "127.0.0.1"
 

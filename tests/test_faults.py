@@ -79,14 +79,14 @@ def test_a_file_is_half_written(tmp_path, name):
     assert sweep(moved).exit_code == 0
     assert_same_numbers(results(moved), before)
     names = run_names(database_uri(moved / "out" / "mlflow.db"))
-    assert len(names) == len(set(names)) == 3
+    assert len(names) == len(set(names)) == 4
 
 
 def test_the_disk_fills_up_while_fits_are_saved(tmp_path, monkeypatch):
     class Cramped(sqlite3.Connection):
         def __init__(self, *args, **kwargs):
             super().__init__(*args, **kwargs)
-            self.execute("PRAGMA max_page_count = 5")
+            self.execute("PRAGMA max_page_count = 7")
 
     with monkeypatch.context() as patch:
         patch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Cramped))
@@ -121,4 +121,4 @@ def test_the_tracking_server_is_down(tmp_path, monkeypatch):
     uri = database_uri(tmp_path / "server.db")
     for _ in range(2):
         assert "(0 computed now)" in sweep(tmp_path, HEAD + WSML_GRID, "--tracking-uri", uri).stdout
-        assert len(run_names(uri)) == 3
+        assert len(run_names(uri)) == 4

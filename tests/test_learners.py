@@ -181,7 +181,8 @@ def test_threshold_rules(learner):
     assert predictions("at_least_one").any(axis=1).all()
     assert predictions(0.2).sum() > predictions(0.8).sum()
     # Read as negatives, the hidden cells pull every score down, and a tuned cut follows them.
-    tuned, own = (predictions(threshold, "negative") for threshold in ("micro_f1", None))
+    untuned = 0.5 if isinstance(learner, labelgap.AutoLabeler) else None
+    tuned, own = (predictions(threshold, "negative") for threshold in ("micro_f1", untuned))
     assert metrics.micro_f1(truth[300:], tuned) > metrics.micro_f1(truth[300:], own)
 
 
@@ -196,6 +197,8 @@ def test_threshold_rules(learner):
     ],
 )
 def test_bad_input_is_located(learner, X, Y, message):
+    if "NaN" in message and learner.takes_raw_features:
+        pytest.skip("it accepts empty feature cells")
     with pytest.raises(ValueError, match=message):
         learner.fit(X, Y)
 

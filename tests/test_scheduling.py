@@ -1,3 +1,4 @@
+import json
 import tracemalloc
 from dataclasses import replace
 from importlib import resources
@@ -66,5 +67,5 @@ def test_the_memory_estimate_covers_a_fit_without_wild_excess(plan, monkeypatch,
 def test_launcher_files_follow_rays_schema_and_keep_the_token(name):
     schema = distribution("ray").locate_file("ray/autoscaler/ray-schema.json").read_text()
     config = yaml.safe_load((resources.files("labelgap.cluster") / name).read_text())
-    jsonschema.validate(config, yaml.safe_load(schema))
+    jsonschema.validate(config, json.loads(schema))
     assert config["auth_mode"] == "token"

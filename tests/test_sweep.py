@@ -19,7 +19,8 @@ pytestmark = pytest.mark.usefixtures("shared_ray")
 def runs(folder, stage=None):
     client = tracking.MlflowClient(database_uri(folder / "out" / "mlflow.db"))
     found = client.search_runs([client.get_experiment_by_name("toy").experiment_id])
-    return [run for run in found if stage in (None, run.data.tags["stage"])]
+    stages = [stage] if stage else ["test", "validation"]
+    return [run for run in found if run.data.tags["stage"] in stages]
 
 
 def run_ids(folder):
@@ -34,6 +35,8 @@ def test_results_reach_the_table_parquet_and_mlflow(tmp_path):
     assert f"labelgap ui {tmp_path / 'out'}" in run.stdout
     assert "Validating: 8/8" in run.stderr
     assert len(runs(tmp_path, "test")) == len(runs(tmp_path, "validation")) == 2
+
+    assert len(runs(tmp_path, "report")) == 1
 
     for logged in runs(tmp_path):
         data = logged.data

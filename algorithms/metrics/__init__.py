@@ -26,7 +26,7 @@ from labelgap.algorithms.metrics.from_scores import (
     precision_at_k,
     ranking_loss,
 )
-from labelgap.algorithms.metrics.summary import METRICS, Metric, evaluate, recovery
+from labelgap.algorithms.metrics.summary import METRICS, Metric, evaluate, per_label, recovery
 
 __all__ = [
     "METRICS",
@@ -51,6 +51,7 @@ __all__ = [
     "micro_recall",
     "ndcg_at_k",
     "one_error",
+    "per_label",
     "precision_at_k",
     "ranking_loss",
     "recovery",

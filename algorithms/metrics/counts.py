@@ -80,9 +80,13 @@ class Confusion:
             raise ValueError(
                 f"zero_division must be 0, 1 or NaN (leave out), but it is {zero_division!r}."
             )
-        definition = DEFINITIONS[name]
-        values = definition.values(self._along(definition.axis), zero_division)
+        values = self.of_each_group(name, zero_division)
         return mean(values[~np.isnan(values)])
+
+    def of_each_group(self, name: str, zero_division: float = 0.0) -> Array:
+        """Return a value for each row or label that has a known cell."""
+        definition = DEFINITIONS[name]
+        return definition.values(self._along(definition.axis), zero_division)
 
     def _along(self, axis: int | None) -> Counts:
         if axis not in self._counts:

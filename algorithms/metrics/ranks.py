@@ -75,6 +75,14 @@ class Ranking:
     def ranking_loss(self) -> float:
         return self._mean(self._negatives_above, self._n_positive * self._n_negative)
 
+    def auc_of_each_row(self) -> Array:
+        """Return NaN for a row that does not count."""
+        areas = np.full(len(self.scores), np.nan)
+        areas[self.defined] = 1 - self._ratios(
+            self._negatives_above, self._n_positive * self._n_negative
+        )
+        return areas
+
     def auc(self, half_credit: bool = False) -> float:
         area = 1 - self.ranking_loss()
         if not half_credit:
@@ -101,9 +109,12 @@ class Ranking:
         return int(min(k, self.scores.shape[1]))
 
     def _mean(self, terms: Array, denominators: Array) -> float:
-        """Add up the positives' terms by row, divide, and average over the rows that count."""
+        return mean(self._ratios(terms, denominators))
+
+    def _ratios(self, terms: Array, denominators: Array) -> Array:
+        """Add up the positives' terms by row and divide, for the rows that count."""
         sums = np.bincount(self._positives.row, terms, minlength=len(denominators))
-        return mean(sums[self.defined] / denominators[self.defined])
+        return np.asarray(sums[self.defined] / denominators[self.defined])
 
     @cached_property
     def _positives(self) -> _Positives:

@@ -4,7 +4,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from labelgap.algorithms.arrays import TableLike
+import numpy as np
+
+from labelgap.algorithms.arrays import Array, TableLike
 from labelgap.algorithms.metrics.counts import DEFINITIONS, Confusion
 from labelgap.algorithms.metrics.from_scores import DEFAULT_K
 from labelgap.algorithms.metrics.inputs import Truth
@@ -55,6 +57,17 @@ def evaluate(
         "ndcg_at_k": rows.ndcg_at_k(k),
         **{name: confusion.measure(name) for name in DEFINITIONS},
     }
+
+
+def per_label(Y_true: TableLike, scores: TableLike, predictions: TableLike) -> dict[str, Array]:
+    """Return each label's `auc` and `f1`, with NaN where one is undefined."""
+    truth = Truth(Y_true)
+    labels = Ranking(truth.positive, truth.negative, truth.check_scores(scores)).by_label()
+    confusion = Confusion(truth.positive, truth.negative, truth.check_binary(predictions))
+    is_known = (truth.positive | truth.negative).any(axis=0)
+    f1 = np.full(len(is_known), np.nan)
+    f1[is_known] = confusion.of_each_group("macro_f1", math.nan)
+    return {"auc": labels.auc_of_each_row(), "f1": f1}
 
 
 def recovery(Y_true: TableLike, estimates: TableLike, cells: TableLike) -> dict[str, float]:

@@ -11,5 +11,5 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (sweeps.sweep, sweeps.ui, data.datasets):
+for command in (sweeps.sweep, sweeps.report, sweeps.ui, data.datasets):
     app.command()(command)

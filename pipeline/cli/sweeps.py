@@ -42,11 +42,10 @@ def sweep(
         file = load_spec(spec)
 
         from labelgap.pipeline import sweep_output, terminal
-        from labelgap.pipeline.folder import RESULTS, default_folder
+        from labelgap.pipeline.folder import REPORT, RESULTS, default_folder
         from labelgap.pipeline.plan import make_plan
         from labelgap.pipeline.ray_backend.tasks import Cluster
         from labelgap.pipeline.runner import run_sweep
-        from labelgap.pipeline.ui import runs_link
 
         plan = make_plan(file)
         if dry_run:
@@ -69,19 +68,27 @@ def sweep(
     results = finished.results
     sweep_output.print_results(plan, results)
     print(f"{len(results):,} fits ({finished.n_computed:,} computed now): {folder / RESULTS}")
-    if finished.experiment_id is None:
-        print(
-            f"Logging to MLflow failed; run again to catch up. {finished.tracking_error}",
-            file=sys.stderr,
-        )
-    elif tracking_uri is None:
-        print(f"Open them in MLflow: {shlex.join([_own_command(), 'ui', str(folder)])}")
-    elif tracking_uri.startswith("http"):
-        link = runs_link(tracking_uri, finished.experiment_id)
-        print(f"Open them in MLflow: {link}")
+    if finished.has_report:
+        print(f"The report: {folder / REPORT}")
+    if finished.links is not None:
+        if tracking_uri is None:
+            print(f"Open them in MLflow: {shlex.join([_own_command(), 'ui', str(folder)])}")
+        _print_links(finished.links)
     sweep_output.print_problems(results)
-    if finished.tracking_error or results["error"].notna().any():
+    for problem in finished.problems:
+        print(problem, file=sys.stderr)
+    if finished.problems or results["error"].notna().any():
         raise typer.Exit(1)
+
+
+def report(folder: Annotated[Path, typer.Argument(help="A sweep's output folder.")]) -> None:
+    """Write report.html and its tables and figures, also for an unfinished sweep."""
+    with plain_errors():
+        from labelgap.pipeline.folder import REPORT
+        from labelgap.pipeline.report.writing import write_report
+
+        write_report(folder)
+    print(folder / REPORT)
 
 
 def ui(
@@ -100,11 +107,16 @@ def ui(
         folder = find_folder(folder)
         print(f"Starting MLflow on {folder}. Press Ctrl-C to stop it.", file=sys.stderr)
         try:
-            with serve(folder, port) as (link, server):
-                print(link, flush=True)
+            with serve(folder, port) as (links, server):
+                _print_links(links)
                 raise typer.Exit(server.wait())
         except KeyboardInterrupt:
             return
+
+
+def _print_links(links: dict[str, str]) -> None:
+    for title, link in links.items():
+        print(f"{link}  ({title})", flush=True)
 
 
 def _own_command() -> str:

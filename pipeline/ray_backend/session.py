@@ -65,9 +65,9 @@ def _start_local(cpus: int | None, stack: ExitStack) -> None:
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # Listen on loopback only, on Linux too.
             RAY_USAGE_STATS_ENABLED="0",
             RAY_AUTH_MODE="token",
-            RAY_AUTH_TOKEN=secrets.token_hex(32),
         )
     )
+    _fix_token()
     import ray
 
     stack.enter_context(_local_processes())
@@ -88,6 +88,13 @@ def _start_local(cpus: int | None, stack: ExitStack) -> None:
             logging_level=logging.ERROR,
             _temp_dir=scratch,
         )
+
+
+def _fix_token() -> None:
+    """Ray keeps the first token that a process reads, so all its sessions must use the same."""
+    file = Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / ".ray" / "auth_token")
+    own = file.read_text().strip() if file.is_file() else ""
+    os.environ.setdefault("RAY_AUTH_TOKEN", own or secrets.token_hex(32))
 
 
 @contextmanager

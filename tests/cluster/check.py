@@ -60,7 +60,7 @@ def assert_ui_serves_artifacts(command):
     query = {"experiment_ids": [experiment], "filter": "tags.stage = 'test'"}
     run = requests.post(f"{base}/api/2.0/mlflow/runs/search", json=query).json()["runs"][0]
     query = {"run_uuid": run["info"]["run_id"], "path": "seeds.json"}
-    assert len(requests.get(f"{base}/get-artifact", params=query).json()) == 3
+    assert len(requests.get(f"{base}/get-artifact", params=query).json()) == 5
     server.terminate()
     server.wait()
 

@@ -1,0 +1,88 @@
+"""What a report is made of. All text in these is plain; each output escapes it."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+from labelgap.pipeline.summary import higher_is_better
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Number(str):
+    """A cell that is set to the right, and that a spreadsheet may read as a number."""
+
+
+class Best(Number):
+    """The best of its column."""
+
+
+class Caution(str):
+    """A paragraph or a cell that warns."""
+
+
+class Headline(str):
+    """The paragraph that gives the answer."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+    @property
+    def is_numeric(self) -> list[bool]:
+        return [any(isinstance(cell, Number) for cell in c) for c in zip(*self.rows, strict=True)]
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    title: str
+    draw: Callable[[], "Figure"]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence["Block"]
+    folded: bool = False
+
+    def walk(self) -> Iterator["Block"]:
+        for block in self.blocks:
+            yield from block.walk() if isinstance(block, Section) else [block]
+
+
+Block: TypeAlias = str | Table | Plot | Section
+
+_SPELLINGS = {"auc": "AUC", "auprc": "AUPRC", "f1": "F1", "ndcg": "nDCG", "hamming": "Hamming"}
+
+
+def number(value: float | None, form: str = ".3f") -> Number:
+    return Number("–" if value is None or math.isnan(value) else format(value, form))
+
+
+def p_value(p: float) -> Number:
+    return number(p, ".3f" if p >= 0.001 else ".1e")
+
+
+def metric_name(metric: str) -> str:
+    return " ".join(_SPELLINGS.get(word, word) for word in metric.split("_"))
+
+
+def metric_heading(metric: str) -> str:
+    return f"{metric_name(metric)}\N{NO-BREAK SPACE}{'↑' if higher_is_better(metric) else '↓'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"

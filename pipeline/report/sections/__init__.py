@@ -1,0 +1,1 @@
+"""The report's sections. Each turns a `Study` into blocks."""

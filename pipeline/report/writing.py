@@ -1,0 +1,114 @@
+"""Write a folder's report.html, and its tables and figures under report/."""
+
+import base64
+import hashlib
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from labelgap.pipeline.fingerprints import digest, installation
+from labelgap.pipeline.folder import DETAILS, EXPORTS, PROVENANCE, REPORT, RESULTS, replacing
+from labelgap.pipeline.report import blocks
+from labelgap.pipeline.report.blocks import Plot, Section, Table
+from labelgap.pipeline.report.study import Study, read_study
+
+_MANIFEST = "manifest.json"
+_ROWS_SHOWN = 1000
+
+
+def report_digest(folder: Path) -> str:
+    """Digest all that decides the report."""
+    inputs = [(folder / name).read_bytes() for name in (RESULTS, DETAILS, PROVENANCE)]
+    return digest([installation(), *(hashlib.sha256(data).hexdigest() for data in inputs)])
+
+
+def report_files(folder: Path) -> list[Path]:
+    """Return the files of the last report. Others that the user has put among them are left out."""
+    exports = folder / EXPORTS
+    names = set(_manifest(folder).get("files", []))
+    ours = (path for path in exports.glob("*/*") if path.relative_to(exports).as_posix() in names)
+    return [folder / REPORT, *sorted(ours)]
+
+
+def update_report(folder: Path) -> None:
+    """Write the report unless it is up to date."""
+    manifest = _manifest(folder)
+    is_whole = sum(p.exists() for p in report_files(folder)) == len(manifest.get("files", [])) + 1
+    if not (is_whole and manifest.get("digest") == report_digest(folder)):
+        write_report(folder)
+
+
+def write_report(folder: Path) -> None:
+    study = read_study(folder)
+    from labelgap.pipeline.report import exports  # Matplotlib takes a second to import.
+
+    page, files, images, taken = _contents(study), {}, {}, set()
+    for block in page.walk():
+        if isinstance(block, Table):
+            stem = _free_name(f"tables/{_slug(block.name)}", taken)
+            for kind, write in exports.TABLE_FORMATS.items():
+                files[f"{stem}.{kind}"] = write(block).encode()
+        elif isinstance(block, Plot):
+            stem, drawn = _free_name(f"figures/{_slug(block.name)}", taken), exports.render(block)
+            images[id(block)] = base64.b64encode(drawn.pop("svg")).decode()
+            files |= {f"{stem}.{kind}": contents for kind, contents in drawn.items()}
+
+    for outdated in report_files(folder)[1:]:
+        outdated.unlink()
+    for name, contents in files.items():
+        (folder / EXPORTS / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / EXPORTS / name).write_bytes(contents)
+    manifest = json.dumps({"digest": report_digest(folder), "files": list(files)}, indent=1)
+    for name, text in ((REPORT, _html(page, images)), (f"{EXPORTS}/{_MANIFEST}", manifest)):
+        with replacing(folder / name) as draft:
+            draft.write_text(text, encoding="utf-8")
+
+
+def _contents(study: Study) -> Section:
+    from labelgap.pipeline.report.sections.answer import answer
+    from labelgap.pipeline.report.sections.labels import labels
+    from labelgap.pipeline.report.sections.orders import orders
+    from labelgap.pipeline.report.sections.parameters import parameters
+    from labelgap.pipeline.report.sections.ranks import ranks
+    from labelgap.pipeline.report.sections.record import problems, setting
+    from labelgap.pipeline.report.sections.scores import recovery_and_time, scores
+
+    on_tests = (ranks, scores, recovery_and_time, orders, labels) if study.datasets else ()
+    parts = (answer, *on_tests, parameters, problems, setting)
+    return Section(study.spec["name"], [part(study) for part in parts])
+
+
+def _html(page: Section, images: dict[int, str]) -> str:
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(blocks.__package__ or "", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["kind"] = lambda block: type(block).__name__.lower()
+    templates.filters["image"] = lambda plot: images[id(plot)]
+    templates.tests["filled"] = lambda section: any(True for _ in section.walk())
+    return templates.get_template("page.html").render(page=page, rows_shown=_ROWS_SHOWN)
+
+
+def _manifest(folder: Path) -> dict[str, list[str] | str]:
+    with suppress(OSError, ValueError):
+        return dict(json.loads((folder / EXPORTS / _MANIFEST).read_bytes()))
+    return {}
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"\W+", "-", name.lower()).strip("-")[:60]
+
+
+def _free_name(wanted: str, taken: set[str]) -> str:
+    name, copies = wanted, 1
+    while name in taken:
+        copies += 1
+        name = f"{wanted}-{copies}"
+    taken.add(name)
+    return name

@@ -1,0 +1,66 @@
+"""Saved views of an experiment in MLflow's web interface, and the links that open them."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+from urllib.parse import urlencode
+
+_STATE = "mlflow.sharedViewState."
+_INDEX = "labelgap.views"
+
+
+def view_tags(
+    metric: str, dataset: str, rate: float, grid_rate: float, axes: Mapping[str, Sequence[str]]
+) -> dict[str, str]:
+    """Return experiment tags for the test runs, their bar charts, and each method's grid.
+
+    The charts open on one dataset and rate. `axes` names each tuned method's parameters.
+    """
+    metrics = list(dict.fromkeys([metric, f"{metric}_std", "micro_f1", "hamming_loss"]))
+    columns = [f"metrics.`{name}`" for name in metrics]
+    columns += [f"params.`{name}`" for name in ("dataset", "method", "missing")]
+    bars = [{"type": "BAR", "metricKey": name} for name in metrics if not name.endswith("_std")]
+    views = {
+        "Test runs": {"searchFilter": _filter(stage="test"), "selectedColumns": columns},
+        "Methods compared": _charts(_filter(stage="test", dataset=dataset, missing=rate), bars),
+    }
+    for method, names in axes.items():
+        runs = _filter(stage="validation", method=method, dataset=dataset, missing=grid_rate)
+        lines = {"type": "PARALLEL", "selectedParams": names, "selectedMetrics": [metric]}
+        views[f"Parameters of {method}"] = _charts(runs, [lines | {"showAllRuns": True}])
+    tags = {f"{_STATE}labelgap{i}": json.dumps(view) for i, view in enumerate(views.values())}
+    return tags | {_INDEX: json.dumps(list(views))}
+
+
+def links(server: str, experiment_id: str, tags: Mapping[str, str]) -> dict[str, str]:
+    """Return a link to each view by its title. MLflow's own start page shows no runs."""
+    page = f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
+    found = {}
+    for index, title in enumerate(json.loads(tags.get(_INDEX, "[]"))):
+        query = {"viewStateShareKey": f"labelgap{index}"}
+        found[title] = (
+            f"{page}&{urlencode(query | ({'compareRunsMode': 'CHART'} if index else {}))}"
+        )
+    return found or {"Runs": page}
+
+
+def _charts(runs: str, charts: list[dict[str, Any]]) -> dict[str, Any]:
+    section = {"uuid": "labelgap", "name": "labelgap", "display": True, "isReordered": False}
+    common = {"metricSectionId": "labelgap", "deleted": False, "isGenerated": False}
+    return {
+        "searchFilter": runs,
+        "runsHiddenMode": "SHOWALL",
+        "compareRunSections": [section | {"columns": len(charts), "cardHeight": 500}],
+        "compareRunCharts": [common | {"uuid": f"chart{i}"} | c for i, c in enumerate(charts)],
+    }
+
+
+def _filter(**tags: object) -> str:
+    return " and ".join(_equals(tag, str(value)) for tag, value in tags.items())
+
+
+def _equals(tag: str, value: str) -> str:
+    # MLflow's filters cannot escape a quote, so a wildcard stands in for it.
+    pattern = re.sub(r"['\"\\]", "_", value)
+    return f"tags.{tag} {'=' if pattern == value else 'LIKE'} '{pattern}'"
