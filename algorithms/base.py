@@ -48,6 +48,8 @@ class Learner(BaseEstimator, ABC):
     """How much label correlation the method models: "first", "second" or "high"."""
     has_members: ClassVar[bool] = False
     """Whether it trains through `fit_members`, so that a sweep should give it a pool of actors."""
+    takes_raw_features: ClassVar[bool] = False
+    """Whether it scales features itself and accepts NaN in them."""
 
     threshold: Threshold
     unknown: str
@@ -136,6 +138,7 @@ class Learner(BaseEstimator, ABC):
         # Not tagged as a classifier: scikit-learn's splitters would then refuse NaN in Y.
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.takes_raw_features
         tags.target_tags.required = True
         tags.target_tags.multi_output = True
         tags.target_tags.single_output = False
@@ -207,7 +210,7 @@ class Learner(BaseEstimator, ABC):
         if sparse.issparse(features) and not features.has_canonical_format:
             features = features.copy()
             features.sum_duplicates()
-        _require_finite(features)
+        _require_finite(features, allow_nan=self.takes_raw_features)
         return features
 
     def _check_matching_labels(self, Y: TableLike, n_rows: int) -> Array:
@@ -225,11 +228,14 @@ class Learner(BaseEstimator, ABC):
         return labels
 
 
-def _require_finite(X: Matrix) -> None:
-    if np.isfinite(X.data if sparse.issparse(X) else X).all():
+def _require_finite(X: Matrix, *, allow_nan: bool) -> None:
+    def is_bad(values: Array) -> Array:
+        return np.asarray(np.isinf(values) if allow_nan else ~np.isfinite(values))
+
+    if not is_bad(X.data if sparse.issparse(X) else X).any():
         return
     cells = sparse.coo_array(X)
-    first = np.argmin(np.isfinite(cells.data))
+    first = np.argmax(is_bad(cells.data))
     value = cells.data[first]
     found = (
         "NaN. Fill empty cells first, for example with SimpleImputer" if np.isnan(value) else value

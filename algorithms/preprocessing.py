@@ -17,7 +17,7 @@ from sklearn.preprocessing import (
 from labelgap.algorithms.arrays import Array, Matrix, dense
 from labelgap.algorithms.parameters import check_choice
 
-SCALINGS = ("auto", "unit_rows", "standard", "max_abs", "none")
+SCALINGS = ("auto", "unit_rows", "standard", "max_abs", "none", "raw")
 
 
 class Preprocessor(TransformerMixin, BaseEstimator):
@@ -54,7 +54,6 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         filled = np.asarray((X != 0).sum(axis=0)).ravel() / X.shape[0]
         filled = filled[filled > 0]
         self.n_used_features_ = max(len(filled), 1)
-        self.scaling_ = self.scaling
         if self.scaling == "auto":
             self.scaling_ = "unit_rows" if _is_like_word_counts(X, filled) else "standard"
         self.scaler_ = {
@@ -68,6 +67,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):
     def transform(self, X: Matrix) -> Matrix:
         if self.scaling_ == "table":
             return self.scaler_.transform(X)
+        if self.scaling_ == "raw":
+            return X
         scaled = self.scaler_.transform(self.imputer_.transform(X))
         return scaled / np.sqrt(self.n_used_features_) if self.scaling_ == "standard" else scaled
 

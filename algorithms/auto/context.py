@@ -1,0 +1,109 @@
+"""What a row's other labels say about each of its cells. A cell's own value is never an input."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelgap.algorithms.arrays import Array
+from labelgap.algorithms.auto.blend import Blend, Cells, Channel, fit_blend
+from labelgap.algorithms.auto.dual import LogisticLoss, Loss, log_odds
+from labelgap.algorithms.auto.folds import Folds
+from labelgap.algorithms.auto.prototypes import Prototypes, choose_prototypes
+from labelgap.algorithms.auto.spaces import Maps
+
+_C = 0.3
+# The starting weights of the features' opinion, the linked opinion and the prototypes' opinion.
+_USUAL_WEIGHTS = np.array([0.3, 0.5, 0.2])
+
+
+@dataclass(frozen=True)
+class Context:
+    """Turns log-odds from the features into log-odds given the row's other known labels too.
+
+    Three things are blended: a logistic model per label on the other labels' surprises (`links`),
+    the labels of like rows (`prototypes`), and counts of what else is on or may be.
+    """
+
+    channel: Channel
+    centre: Array
+    links: Array
+    prototypes: Prototypes | None
+    prior: Array
+    blend: Blend
+
+    def scores(self, base: Array, Y: Array) -> Array:
+        chances = self.channel.recorded(base)
+        opinions = [base, base + (_surprises(chances, Y) - self.centre) @ self.links]
+        if self.prototypes:
+            opinions.append(log_odds(self.prototypes.chances(chances, Y)))
+        return self.blend.scores([*opinions, *_counts(chances, Y), self.prior])
+
+
+def fit_context(
+    base: Array,
+    folds: Folds,
+    cells: Cells,
+    channel: Channel,
+    n_prototypes: int,
+    rng: np.random.Generator,
+) -> tuple[Context, Array]:
+    """Return the model, and log-odds for every training cell that have not seen that cell."""
+    Y, chances = folds.Y, channel.recorded(base).astype(np.float32)
+    unknown = np.isnan(Y)
+    space = _LinkSpace(chances, Y)
+    fit = folds.fit(space, LogisticLoss, _C, offsets=log_odds(chances))
+    opinions = [base, base + np.where(unknown, fit.refitted, fit.held_out)]
+    prototypes, centre, links = None, space.centre, fit.coefficients
+    del space, fit
+    if n_prototypes:
+        prototypes, rows = choose_prototypes(chances, Y, n_prototypes, rng)
+        opinions.append(log_odds(prototypes.chances(chances, Y, own_rows=rows)))
+    prior = log_odds(Loss(Y).rates)
+    priors = np.where(unknown, prior, log_odds(folds.held_out_rates()))
+    inputs, start = [*opinions, *_counts(chances, Y), priors], _USUAL_WEIGHTS[: len(opinions)]
+    blend = fit_blend(cells, inputs, start / start.sum(), channel)
+    return Context(channel, centre, links, prototypes, prior, blend), blend.scores(inputs)
+
+
+class _LinkSpace:
+    """Linear functions of the other labels' surprises, favouring those that vary with the label."""
+
+    def __init__(self, chances: Array, Y: Array) -> None:
+        surprises = _surprises(chances, Y)
+        self._errors, self.centre = surprises[:, : Y.shape[1]], surprises.mean(axis=0)
+        self._inputs, self._variances = surprises - self.centre, chances * (1 - chances)
+        self._squares, self.n_coefficients = self._inputs**2, surprises.shape[1]
+
+    def for_columns(self, loss: Loss, labels: Array) -> Maps:
+        inputs, n_labels = self._inputs, self._errors.shape[1]
+        errors, variances = (
+            part[:, labels] * loss.known for part in (self._errors, self._variances)
+        )
+        prior = np.abs(inputs.T @ errors) / np.sqrt(self._squares.T @ variances + 1)
+        prior[np.arange(len(prior))[:, None] % n_labels == labels] = 0
+        prior /= prior.mean() + 1e-9
+        return (lambda weights: prior * (inputs.T @ weights), inputs.__matmul__)
+
+
+def _surprises(chances: Array, Y: Array) -> Array:
+    """Return how far each known cell is from its chance, beside half of each cell's best guess."""
+    guesses = np.where(np.isnan(Y), chances, Y)
+    return np.hstack([guesses - chances, guesses / 2])
+
+
+def _counts(chances: Array, Y: Array) -> list[Array]:
+    """Describe how many other labels are on, and how many were and still are to be expected."""
+
+    def among_others(values: Array) -> Array:
+        return np.asarray(np.maximum(values.sum(axis=1, keepdims=True) - values, 0))
+
+    open_chances = np.where(np.isnan(Y), chances, 0)
+    on = among_others((Y == 1).astype(chances.dtype))
+    none_open = np.exp(-among_others(-np.log1p(-np.minimum(open_chances, 0.999))))
+    return [
+        np.log1p(on),
+        (on == 0).astype(chances.dtype),
+        np.log(among_others(open_chances) + 0.02),
+        np.log(among_others(chances - open_chances) + 0.02),
+        (on == 0) * np.log(1.005 - none_open),
+    ]

@@ -1,0 +1,138 @@
+"""One model for each label and fold, and one more on all rows, solved side by side."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from labelgap.algorithms.arrays import Array
+from labelgap.algorithms.auto.dual import Loss, Solution, solve_dual
+from labelgap.algorithms.splits import MultilabelKFold
+
+_NO_FOLD = -1
+# Columns are solved in batches of about this many cells, but wide enough for fast products.
+_BATCH_CELLS, _NARROWEST_BATCH = 500_000, 32
+_TUNING_CELLS, _FEWEST_TUNING_COLUMNS = 200_000, 20
+_C_STEP, _N_C_STEPS = 3.0, 8
+# A weaker penalty costs more iterations, so it must cut the error by this share.
+_WORTHWHILE = 1e-3
+
+
+class Space(Protocol):
+    """The functions that a model can choose from."""
+
+    @property
+    def n_coefficients(self) -> int: ...
+
+    def for_columns(self, loss: Loss, labels: Array) -> tuple[Callable[[Array], Array], ...]:
+        """Return the maps from row weights to coefficients, and from those to the rows' scores."""
+
+
+class FoldFit(NamedTuple):
+    """`held_out` scores each row without its fold; `refitted` and the model use all rows."""
+
+    held_out: Array
+    refitted: Array
+    coefficients: Array
+    intercept: Array
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Labels, and the fold of each row."""
+
+    Y: Array
+    of_row: Array
+
+    @classmethod
+    def cut(cls, Y: Array, n_folds: int, seed: int) -> "Folds":
+        of_row = np.zeros(len(Y), dtype=int)
+        if len(Y) > 1:
+            splitter = MultilabelKFold(min(n_folds, len(Y)), random_state=seed)
+            for fold, (_, rows) in enumerate(splitter.split(Y, Y)):
+                of_row[rows] = fold
+        return cls(Y.astype(np.float32, order="C"), of_row)
+
+    @property
+    def count(self) -> int:
+        return int(self.of_row.max()) + 1
+
+    def held_out_rates(self) -> Array:
+        """Return each label's share of positives outside each row's fold."""
+        rates = [Loss(self.Y[self.of_row != fold]).rates for fold in range(self.count)]
+        return np.asarray(np.stack(rates)[self.of_row])
+
+    def choose_C(self, space: Space, make_loss: Callable[[Array], Loss], lowest: float) -> float:
+        """Raise C while the held-out squared error falls, on as many columns as are cheap."""
+        n_rows, n_labels = self.Y.shape
+        n_columns = max(_TUNING_CELLS // max(n_rows, space.n_coefficients), _FEWEST_TUNING_COLUMNS)
+        by_frequency = np.argsort(-(self.Y == 1).sum(axis=0), kind="stable")
+        sample = by_frequency[:: -(-n_labels // n_columns)]
+        columns = np.arange(min(n_columns, self.count * len(sample)))
+        labels, folds = sample[columns % len(sample)], columns // len(sample)
+        loss = make_loss(self._without(labels, folds))
+        scored = ~np.isnan(self.Y[:, labels]) & (self.of_row[:, None] == folds)
+        truth, maps = self.Y[:, labels][scored], space.for_columns(loss, labels)
+        best, least_error, solution = lowest, np.inf, None
+        for C in lowest * _C_STEP ** np.arange(_N_C_STEPS):
+            solution = _solve(maps, loss, C, start=solution)
+            error = np.sum((loss.chances(solution.scores[scored]) - truth) ** 2, dtype=float)
+            if error >= (1 - _WORTHWHILE) * least_error:
+                break
+            best, least_error = float(C), error
+        return best
+
+    def fit(
+        self,
+        space: Space,
+        make_loss: Callable[[Array], Loss],
+        C: float,
+        offsets: Array | None = None,
+    ) -> FoldFit:
+        """Fit every label. With `offsets`, the scores are what the model adds to them."""
+        held_out, refitted = np.empty_like(self.Y), np.empty_like(self.Y)
+        coefficients = np.empty((space.n_coefficients, self.Y.shape[1]), np.float32)
+        intercept = np.empty(self.Y.shape[1])
+        for labels, folds in self._batches(space):
+            loss = make_loss(self._without(labels, folds))
+            maps = space.for_columns(loss, labels)
+            start = None if offsets is None else offsets.take(labels, axis=1)
+            weights, constants, scores = _solve(maps, loss, C, offsets=start)
+            if start is not None:
+                scores = scores - start - constants
+            for fold in np.unique(folds[folds != _NO_FOLD]):
+                rows, columns = self.of_row == fold, folds == fold
+                held_out[np.ix_(rows, labels[columns])] = scores[rows][:, columns]
+            if (final := folds == _NO_FOLD).any():
+                refitted[:, labels[final]] = scores[:, final]
+                coefficients[:, labels[final]] = maps[0](weights)[:, final]
+                intercept[labels[final]] = constants[final]
+        return FoldFit(held_out, refitted, coefficients, intercept)
+
+    def _batches(self, space: Space) -> Iterator[tuple[Array, Array]]:
+        """Yield each column's label and fold. Labels of like frequency converge alike."""
+        by_frequency = np.argsort((self.Y == 1).sum(axis=0), kind="stable")
+        labels = np.repeat(by_frequency, self.count + 1)
+        folds = np.resize(np.arange(_NO_FOLD, self.count), len(labels))
+        height = max(len(self.Y), space.n_coefficients)
+        width = _NARROWEST_BATCH * max(_BATCH_CELLS // height // _NARROWEST_BATCH, 1)
+        for first in range(0, len(labels), width):
+            yield labels[first : first + width], folds[first : first + width]
+
+    def _without(self, labels: Array, folds: Array) -> Array:
+        return np.where(self.of_row[:, None] == folds, np.nan, self.Y.take(labels, axis=1))
+
+
+def _solve(
+    maps: tuple[Callable[[Array], Array], ...],
+    loss: Loss,
+    C: float,
+    *,
+    offsets: Array | None = None,
+    start: Solution | None = None,
+) -> Solution:
+    to_coefficients, to_scores = maps
+    return solve_dual(
+        lambda weights: to_scores(to_coefficients(weights)), loss, C, offsets=offsets, start=start
+    )

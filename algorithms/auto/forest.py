@@ -1,0 +1,112 @@
+"""Extra trees that split on all labels at once, and average the known cells in their leaves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from sklearn.ensemble import ExtraTreesRegressor
+
+from labelgap.algorithms.arrays import Array, Matrix, dense, row_blocks
+from labelgap.algorithms.auto.dual import Loss, log_odds
+from labelgap.algorithms.auto.folds import Folds
+from labelgap.algorithms.solvers.neighbors import neighbor_graph
+
+# Trees are grown on at most this much, though every row counts in their leaves.
+_MOST_ROWS, _MOST_COLUMNS, _MOST_TARGETS = 5000, 500, 12
+_FEATURE_SHARE = 0.15
+_ROWS_PER_LEAF_ROW = 1500
+# The base rate counts as this many trees.
+_PRIOR_TREES = 0.3
+
+
+@dataclass(frozen=True)
+class _Grove:
+    """The trees of one fold. `shares` has a row per node: 1/size for each row that ends in it."""
+
+    columns: Array
+    trees: ExtraTreesRegressor
+    shares: Matrix
+    rates: Array
+
+    def chances(self, X: Matrix, cells: Array) -> Array:
+        """`cells` marks the positives of the training rows and, beside them, the known cells."""
+        chances = np.empty((X.shape[0], len(self.rates)))
+        for block in row_blocks(len(chances), _MOST_COLUMNS + cells.shape[1]):
+            neighbors = _leaves(self.trees, X[block][:, self.columns]) @ self.shares
+            positive, known = np.hsplit(neighbors @ cells, 2)
+            chances[block] = (positive + _PRIOR_TREES * self.rates) / (known + _PRIOR_TREES)
+        return chances
+
+
+@dataclass(frozen=True)
+class Forest:
+    """A grove for each fold, grown without it. Of the first `n_words` columns only signs count."""
+
+    groves: list[_Grove]
+    cells: Array
+    n_words: int
+
+    def scores(self, X: Matrix) -> Array:
+        X, cells = _with_signs(X, self.n_words), self.cells.astype(np.float32)
+        return log_odds(sum(grove.chances(X, cells) for grove in self.groves) / len(self.groves))
+
+
+def grow_forest(
+    X: Matrix, n_words: int, folds: Folds, n_trees: int, rng: np.random.Generator
+) -> tuple[Forest, Array]:
+    """Return the forest, and each row's log-odds from the grove that has not seen it."""
+    X, groves, held_out = _with_signs(X, n_words), [], np.empty_like(folds.Y)
+    cells = np.hstack([folds.Y == 1, ~np.isnan(folds.Y)])
+    for fold in range(folds.count):
+        inside = folds.of_row == fold
+        rest = np.flatnonzero(~inside if folds.count > 1 else inside)
+        groves.append(_grow(X, folds.Y, rest, -(-n_trees // folds.count), rng))
+        held_out[inside] = log_odds(groves[-1].chances(X[inside], cells.astype(np.float32)))
+    return Forest(groves, cells, n_words), held_out
+
+
+def _grow(X: Matrix, Y: Array, rows: Array, n_trees: int, rng: np.random.Generator) -> _Grove:
+    labels = Loss(Y[rows])
+    targets = (labels.targets - labels.rates) * labels.known
+    if targets.shape[1] > _MOST_TARGETS:
+        # A random projection keeps the distances between rows' labels, which is all a split needs.
+        targets = targets @ rng.standard_normal((targets.shape[1], _MOST_TARGETS), np.float32)
+    strength = np.square(X[rows].T @ (targets - targets.mean(axis=0))).sum(axis=1)
+    columns = np.sort(np.argsort(-strength, kind="stable")[:_MOST_COLUMNS])
+    sample = rng.permutation(len(rows))[:_MOST_ROWS]
+    trees = ExtraTreesRegressor(
+        n_trees,
+        min_samples_leaf=2 + len(sample) // _ROWS_PER_LEAF_ROW,
+        max_features=_FEATURE_SHARE if len(columns) > 50 else "sqrt",
+        random_state=int(rng.integers(2**31)),
+    ).fit(dense(X[rows[sample]][:, columns]), np.squeeze(targets[sample], axis=_single(targets)))
+    blocks = row_blocks(len(rows), len(columns))
+    members = sparse.vstack([_leaves(trees, X[rows[block]][:, columns]) for block in blocks]).T
+    members = sparse.csr_array(members)
+    sizes = np.diff(members.indptr)
+    values = np.repeat(1 / np.maximum(sizes, 1), sizes).astype(np.float32)
+    cells = (values, rows[members.indices].astype(np.int32), members.indptr.astype(np.int32))
+    return _Grove(columns, trees, sparse.csr_array(cells, (len(sizes), len(Y))), labels.rates)
+
+
+def _single(targets: Array) -> tuple[int, ...]:
+    """scikit-learn wants one target as a vector."""
+    return (1,) if targets.shape[1] == 1 else ()
+
+
+def _leaves(trees: ExtraTreesRegressor, X: Matrix) -> Matrix:
+    """Return a row of 0s and 1s for each row of X, with a column for each node of each tree."""
+    features = np.ascontiguousarray(dense(X), dtype=np.float32)
+    firsts = np.cumsum([0, *(tree.tree_.node_count for tree in trees.estimators_)])
+    leaves = np.column_stack(
+        [tree.apply(features, check_input=False) for tree in trees.estimators_]
+    )
+    return neighbor_graph(leaves + firsts[:-1], firsts[-1]).astype(np.float32)
+
+
+def _with_signs(X: Matrix, n_words: int) -> Matrix:
+    """A random cut among a word's weights would seldom ask whether the word is there."""
+    if not n_words:
+        return X
+    values = np.where(X.indices < n_words, np.sign(X.data), X.data).astype(np.float32)
+    return sparse.csr_array((values, X.indices, X.indptr), X.shape)

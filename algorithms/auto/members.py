@@ -1,0 +1,121 @@
+"""The models that score labels from features alone, and how many of them each effort affords."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import eye_array
+
+from labelgap.algorithms.arrays import Array, Matrix
+from labelgap.algorithms.auto.dual import LogisticLoss, Loss
+from labelgap.algorithms.auto.folds import Folds
+from labelgap.algorithms.auto.forest import Forest
+from labelgap.algorithms.auto.spaces import KernelSpace, LinearSpace
+from labelgap.algorithms.solvers.kernels import Kernel, KernelExpansion
+
+# A least-squares score is read as a probability, with its ends bent over about this width.
+_BEND = 0.1
+_LANDMARK_CELLS = 200_000_000
+
+
+class Recipe(NamedTuple):
+    """A penalised model: a Gaussian kernel if it has a `sharpness`, else linear with a `focus`."""
+
+    name: str
+    by_rank: bool
+    logistic: bool
+    lowest_C: float
+    sharpness: float = 0.0
+    focus: int = 0
+
+
+_FOCUSED_RIDGE = Recipe("focused ridge", True, False, 0.01, focus=1)
+_WIDE_RIDGE = Recipe("wide kernel ridge", True, False, 0.1, sharpness=0.5)
+_NARROW_RIDGE = Recipe("narrow kernel ridge", False, False, 0.3, sharpness=1.5)
+_LOGISTIC = Recipe("logistic", False, True, 0.1)
+_FOCUSED_LOGISTIC = Recipe("focused logistic", True, True, 0.1, focus=2)
+_WIDE_LOGISTIC = Recipe("wide kernel logistic", False, True, 1.0, sharpness=0.5)
+_USUAL = (_FOCUSED_RIDGE, _WIDE_RIDGE, _NARROW_RIDGE, _LOGISTIC, _FOCUSED_LOGISTIC)
+
+
+class Effort(NamedTuple):
+    """Up to `exact_rows` rows, kernels are exact; past it they have `n_landmarks`."""
+
+    recipes: tuple[Recipe, ...]
+    n_folds: int
+    n_trees: int
+    exact_rows: int
+    n_landmarks: int
+    n_prototypes: int
+
+    def landmarks(self, n_rows: int, rng: np.random.Generator) -> Array:
+        if n_rows <= self.exact_rows:
+            return np.arange(n_rows)
+        return np.sort(rng.permutation(n_rows)[: min(self.n_landmarks, _LANDMARK_CELLS // n_rows)])
+
+
+EFFORTS = {
+    1: Effort((_FOCUSED_RIDGE, _WIDE_RIDGE), 3, 0, 1500, 500, 0),
+    2: Effort(_USUAL, 5, 100, 5000, 2000, 3000),
+    3: Effort((*_USUAL, _WIDE_LOGISTIC), 10, 400, 14_000, 6000, 8000),
+}
+
+
+@dataclass(frozen=True)
+class Penalised:
+    """A fitted recipe."""
+
+    expansion: KernelExpansion
+    intercept: Array
+    logistic: bool
+
+    def scores(self, X: Matrix) -> Array:
+        return _as_log_odds(self.expansion.scores(X) + self.intercept, self.logistic)
+
+
+@dataclass(frozen=True)
+class Member:
+    """A model that gives log-odds, from the features under one of the two scalings."""
+
+    name: str
+    by_rank: bool
+    C: float | None
+    model: Penalised | Forest
+
+
+class Trained(NamedTuple):
+    """A member with its scores of the training rows: without each row's fold, and at their best.
+
+    The `best` score of an unknown cell comes from the model on all rows, which has not seen it.
+    """
+
+    member: Member
+    held_out: Array
+    best: Array
+
+
+def train(recipe: Recipe, X: Matrix, folds: Folds, landmarks: Array, noise: float) -> Trained:
+    space = (
+        KernelSpace(X, recipe.sharpness, landmarks)
+        if recipe.sharpness
+        else LinearSpace(X, recipe.focus)
+    )
+    make_loss = partial(LogisticLoss, noise=noise) if recipe.logistic else Loss
+    C = folds.choose_C(space, make_loss, recipe.lowest_C)
+    fit = folds.fit(space, make_loss, C)
+    if isinstance(space, KernelSpace):
+        expansion = KernelExpansion(space.kernel, X[landmarks], fit.coefficients)
+    else:
+        expansion = KernelExpansion(Kernel("linear"), eye_array(X.shape[1]), fit.coefficients)
+    model = Penalised(expansion, fit.intercept, recipe.logistic)
+    held_out, refitted = (_as_log_odds(scores, recipe.logistic) for scores in fit[:2])
+    best = np.where(np.isnan(folds.Y), refitted, held_out)
+    return Trained(Member(recipe.name, recipe.by_rank, C, model), held_out, best)
+
+
+def _as_log_odds(scores: Array, logistic: bool) -> Array:
+    if logistic:
+        return scores
+    above, below = (np.clip(side / _BEND, -30, 30) for side in (scores, 1 - scores))
+    return np.asarray(np.log(np.log1p(np.exp(above)) / np.log1p(np.exp(below))))
