@@ -181,7 +181,7 @@ def test_threshold_rules(learner):
     assert predictions("at_least_one").any(axis=1).all()
     assert predictions(0.2).sum() > predictions(0.8).sum()
     # Read as negatives, the hidden cells pull every score down, and a tuned cut follows them.
-    untuned = 0.5 if isinstance(learner, labelgap.AutoLabeler) else None
+    untuned = 0.5 if isinstance(learner, labelgap.AutoLabeler | labelgap.LSML) else None
     tuned, own = (predictions(threshold, "negative") for threshold in ("micro_f1", untuned))
     assert metrics.micro_f1(truth[300:], tuned) > metrics.micro_f1(truth[300:], own)
 

@@ -1,2 +1,17 @@
+from .auto_labeler import AutoLabeler as AutoLabeler
 from .binary_relevance import BinaryRelevance as BinaryRelevance
+from .calibrated_label_ranking import CalibratedLabelRanking as CalibratedLabelRanking
+from .classifier_chains import ClassifierChains as ClassifierChains
+from .glocal import GLOCAL as GLOCAL
+from .label_powerset import LabelPowerset as LabelPowerset
+from .lead import LEAD as LEAD
+from .llsf import LLSF as LLSF
+from .lsml import LSML as LSML
+from .maxide import Maxide as Maxide
+from .mlknn import MLkNN as MLkNN
+from .mlmg import MLMG as MLMG
+from .mlrgl import MLRGL as MLRGL
+from .mnecm import MNECM as MNECM
+from .rakel import RAkEL as RAkEL
+from .rank_svm import RankSVM as RankSVM
 from .wsml import WSML as WSML
