@@ -71,13 +71,17 @@ def resolve_method(file: SpecFile, name: str) -> tuple[Method, list[str]]:
     try:
         classes = {learner: _learner_class(learner, file.path.parent)}
         _check_names(classes[learner], given)
+        oversample = table.oversample or file.spec.oversample
+        prepares_its_own = getattr(classes[learner], "takes_raw_features", False)
+        if prepares_its_own and (scaling, oversample) == ("auto", "none"):
+            scaling = "raw"
         points = grid_points(given, table.samples, table.search_seed)
         method = Method(
             name,
             learner,
             classes,
             scaling,
-            table.oversample or file.spec.oversample,
+            oversample,
             table.time_limit or file.spec.time_limit,
             table.memory_gb,
             table.halving,
