@@ -102,22 +102,20 @@ def read_source(
         ignored, above_zero = [*entry.ignore, *ignored], entry.positive_above_zero
         cells = read_folder(entry.folder, entry.fetch())
     else:
-        cells = _read_cells(source, [*ignored, *(chosen if isinstance(chosen, list) else [])])
+        cells = read_cells(source, [*ignored, *(chosen if isinstance(chosen, list) else [])])
     if isinstance(cells, Sheet):
         return read_columns(cells, chosen, ignored, groups, unmarked, above_zero)
     return assemble(cells, chosen, ignored, groups)
 
 
-def read_sheet(source: Source, expected: Collection[str] = ()) -> Sheet:
-    """Return the cells of a spreadsheet or a data frame, and refuse other formats."""
-    cells = _read_cells(source, expected)
-    if not isinstance(cells, Sheet):
-        raise not_a_table(source)
-    return cells
-
-
-def not_a_table(source: object) -> InputError:
-    return InputError(f"{source} is not a table, whose name ends in {', '.join(SHEET_READERS)}.")
+def read_table(
+    source: Source, labels: int | Iterable[str] | None, ignore: Iterable[str], unmarked: str | None
+) -> Reading:
+    """Read a spreadsheet or a data frame, and refuse other formats."""
+    found = read_source(source, labels, ignore, unmarked=unmarked)
+    if isinstance(found, Dataset) or len(found.sheet.parts) > 1:
+        raise InputError(f"{source} is not a table, whose name ends in {', '.join(SHEET_READERS)}.")
+    return found
 
 
 def is_known_by_name(name: str) -> bool:
@@ -131,7 +129,7 @@ def _names(given: object, expectation: str) -> list[str]:
     return [str(name) for name in names]
 
 
-def _read_cells(source: Source, expected: Collection[str]) -> Table | Sheet:
+def read_cells(source: Source, expected: Collection[str]) -> Table | Sheet:
     if isinstance(source, str | os.PathLike) and source != "":
         return _read_path(Path(source), expected)
     import pandas as pd

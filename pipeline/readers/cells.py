@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from labelgap.algorithms.arrays import Array
 from labelgap.pipeline.readers.sheet import tidy_words
 from labelgap.pipeline.readers.words import as_number, meaning
 
@@ -39,6 +40,14 @@ def typed_words(words: Iterable[str], neighbours: Iterable[object] = ()) -> dict
     kept = {cell for cell in neighbours if isinstance(cell, str)}
     as_text = any(meaning(cell) is not None for cell in kept)
     return {word: word if as_text else _typed(word) for word in set(words)}
+
+
+def typed_cells(cells: Array) -> list[object]:
+    """Return the cells of an added column, with None where one is empty."""
+    if cells.dtype.kind == "f":
+        return [None if cell != cell else cell for cell in cells.tolist()]
+    typed = typed_words(cells.tolist())
+    return [typed[word] if word else None for word in cells.tolist()]
 
 
 def _typed(word: str) -> object:

@@ -10,14 +10,22 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.cells import EXACT_INTEGERS, as_column
+from labelgap.pipeline.readers.cells import (
+    EXACT_INTEGERS,
+    as_column,
+    as_word,
+    typed_cells,
+    typed_words,
+)
 from labelgap.pipeline.readers.files import read_bytes
 from labelgap.pipeline.readers.limits import check_bytes, check_cells, check_columns
-from labelgap.pipeline.readers.sheet import Sheet, tidy_name, tidy_words
+from labelgap.pipeline.readers.sheet import Edits, Sheet, tidy_name, tidy_words
 from labelgap.pipeline.readers.table import Part
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
+
+_MIXED = (pa.ArrowException, OverflowError, TypeError)
 
 
 def read_parquet(path: Path, expected: Collection[str] = ()) -> Sheet:
@@ -43,19 +51,64 @@ def read_parquet(path: Path, expected: Collection[str] = ()) -> Sheet:
         cells: DataFrame = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
         return cells
 
-    return Sheet(names, columns, (_numbered(path, table.num_rows),), frame, {})
+    def write_edited(edits: Edits, out: Path) -> None:
+        edited = to_arrow(edit_frame(frame(), edits))
+        pq.write_table(edited.replace_schema_metadata(table.schema.metadata), out)
+
+    part = _numbered(path, table.num_rows)
+    return Sheet(names, columns, (part,), frame, {".parquet": write_edited})
 
 
 def read_frame(frame: "DataFrame") -> Sheet:
     columns = []
-    for _, series in frame.items():
+    for _, column in frame.items():
         try:
-            cells = pa.chunked_array(pa.array(series)).combine_chunks()
-            columns.append(_from_arrow(cells))
-        except (pa.ArrowException, OverflowError, TypeError):  # Its cells are of several types.
-            columns.append(as_column(series.astype(object).where(series.notna(), None).tolist()))
+            columns.append(_from_arrow(pa.table([pa.array(column)], [""])[0].combine_chunks()))
+        except _MIXED:
+            columns.append(as_column(plain_cells(column)))
     names = [tidy_name(str(name)) for name in frame.columns]
     return Sheet(names, columns, (_numbered("The data frame", len(frame)),), frame.copy, {})
+
+
+def edit_frame(frame: "DataFrame", edits: Edits) -> "DataFrame":
+    """Return the frame with the edits made. Each column keeps its type if that can hold them."""
+    import pandas as pd
+
+    for index, words in edits.changed.items():
+        column = frame.iloc[:, index]
+        cells = plain_cells(column)
+        typed = typed_words(words.values(), cells)
+        holds_lists = any(isinstance(cell, list | tuple | set | np.ndarray) for cell in cells)
+        for row, word in words.items():
+            cells[row] = word.split("; ") if holds_lists else typed[word]
+        # Fixed categories may lack a new word.
+        dtype = "category" if isinstance(column.dtype, pd.CategoricalDtype) else column.dtype
+        try:
+            edited = pd.Series(cells, frame.index, dtype)
+        except (TypeError, ValueError, pa.ArrowException):
+            edited = pd.Series(cells, frame.index, object)
+        frame.isetitem(index, edited)  # type: ignore[arg-type]
+    added = {
+        name: cells if cells.dtype.kind == "f" else typed_cells(cells)
+        for name, cells in edits.added.items()
+    }
+    return pd.concat([frame, pd.DataFrame(added, frame.index)], axis=1)
+
+
+def plain_cells(column: "Series[Any]") -> list[object]:
+    """Return a column's cells as Python objects, with None for every kind of missing value."""
+    return [None if missing else cell for cell, missing in zip(column, column.isna(), strict=True)]
+
+
+def to_arrow(frame: "DataFrame") -> Any:
+    """A column whose cells are of several types becomes text."""
+    columns = []
+    for _, column in frame.items():
+        try:
+            columns.append(pa.array(column))
+        except _MIXED:
+            columns.append(pa.array(as_word(cell) or None for cell in plain_cells(column)))
+    return pa.table(columns, names=list(map(str, frame.columns)))
 
 
 def _numbered(source: Path | str, n_rows: int) -> Part:

@@ -2,9 +2,8 @@
 
 import io
 import re
-import warnings
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ import numpy as np
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.cells import as_column, as_word, typed_words
+from labelgap.pipeline.readers.cells import as_column, as_word, typed_cells, typed_words
 from labelgap.pipeline.readers.files import read_bytes, unpacked_name
 from labelgap.pipeline.readers.limits import check_archive, check_workbook_cells
 from labelgap.pipeline.readers.sheet import (
@@ -26,12 +25,14 @@ from labelgap.pipeline.readers.sheet import (
     tidy_name,
 )
 from labelgap.pipeline.readers.table import Part
+from labelgap.pipeline.readers.workbook_edits import column_number, set_cells
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 _MAX_TEXT = 32_767
-_MAX_COLUMNS = 16_384
+_MAX_ROWS, _MAX_COLUMNS = 1_048_576, 16_384
+_CONTROL = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,48 +53,32 @@ class _Book:
         return cells.replace("", None)
 
     def write_edited(self, edits: Edits, path: Path) -> None:
-        import openpyxl
-
+        width = len(self.rows[0])
+        check_fits_excel(0, width + len(edits.added), edits.added)
+        cells: dict[int, dict[int, object]] = {number: {} for number in self.numbers}
+        for index, words in edits.changed.items():
+            typed = typed_words(words.values(), (row[index] for row in self.rows[1:]))
+            for row, word in words.items():
+                cells[self.numbers[row + 1]][index + 1] = typed[word]
+        for column, (name, added) in enumerate(edits.added.items(), width + 1):
+            for number, cell in zip(self.numbers, [name, *typed_cells(added)], strict=True):
+                if cell is not None:
+                    cells[number][column] = cell
         with _reading(self.path):
-            has_macros = unpacked_name(self.path).suffix == ".xlsm"
-            book = openpyxl.load_workbook(
-                io.BytesIO(self.content), keep_vba=has_macros, rich_text=True
-            )
-        sheet, width = book[self.title], len(self.rows[0])
-        if width + len(edits.added) > _MAX_COLUMNS:
-            raise InputError(f"Excel holds {_MAX_COLUMNS:,} columns. Write a .csv file instead.")
-        with _reading(self.path):
-            for index, words in edits.changed.items():
-                typed = typed_words(words.values(), (row[index] for row in self.rows[1:]))
-                for row, word in words.items():
-                    set_cell(sheet.cell(self.numbers[row + 1], index + 1), typed[word])
-            for column, (name, cells) in enumerate(edits.added.items(), width + 1):
-                for number, cell in zip(self.numbers, [name, *typed_cells(cells)], strict=True):
-                    if cell is not None:
-                        set_cell(sheet.cell(number, column), cell)
-        book.save(path)
+            set_cells(self.path, self.content, self.title, cells, path)
 
 
-def typed_cells(cells: Any) -> list[object]:
-    """Return an added column's cells as a workbook or a data frame should hold them."""
-    if cells.dtype.kind == "f":
-        return list(np.where(np.isnan(cells), None, cells))  # type: ignore[call-overload]
-    typed = typed_words(cells.tolist())
-    return [typed[word] for word in cells.tolist()]
-
-
-def set_cell(cell: Any, value: object) -> Any:
-    """Give an openpyxl cell a value. Text stays text, even if it starts with "="."""
-    if isinstance(value, str):
-        if len(value) > _MAX_TEXT or re.search(r"[\0-\x08\x0b\x0c\x0e-\x1f]", value):
+def check_fits_excel(n_rows: int, n_columns: int, cells: Iterable[object]) -> None:
+    if n_rows > _MAX_ROWS or n_columns > _MAX_COLUMNS:
+        raise InputError(
+            f"Excel holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns. Write a .csv file."
+        )
+    for cell in cells:
+        if isinstance(cell, str) and (len(cell) > _MAX_TEXT or _CONTROL.search(cell)):
             raise InputError(
-                f"Excel cannot hold the text that starts {value[:40]!r}: it is too long, or has "
-                "control characters. Write a .csv file instead."
+                f"Excel cannot hold the text that starts {cell[:40]!r}: it is too long, or has "
+                "control characters. Write a .csv file."
             )
-        cell.value, cell.data_type = value, "s"
-    else:
-        cell.value = value
-    return cell
 
 
 def read_workbook(path: Path, expected: Collection[str] = ()) -> Sheet:
@@ -149,23 +134,17 @@ def _check_extent(path: Path, content: bytes) -> None:
             text = archive.read(name)
             if b"<!ENTITY" in text:
                 raise InputError(f"{path} is refused, because {name} declares XML entities.")
-            letters = set(re.findall(rb"""\sr\s*=\s*["']([A-Za-z]+)""", text))
+            letters = set(re.findall(rb"""\sr\s*=\s*["']([A-Za-z]{1,8})""", text))
             rows = set(re.findall(rb"""\sr\s*=\s*["'][A-Za-z]*(\d{1,12})""", text))
-            width = max(map(_column_number, letters), default=1)
+            width = max((column_number(each.decode()) for each in letters), default=1)
             n_cells += width * max(map(int, rows), default=0)
         check_workbook_cells(path, n_cells)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[:-9:-1]))
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Workbook contains no default style")
-            yield
+        yield
     except (InputError, KeyboardInterrupt):
         raise
     except BaseException as error:  # A panic in calamine's Rust code is not an Exception.
