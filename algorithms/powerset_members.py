@@ -76,6 +76,9 @@ def fit_logistic_part(
 def fit_estimator_part(
     training: TrainingSet, tasks: Sequence[Task], *, template: Classifier
 ) -> EstimatorPart:
+    # An SVC decides alike in either shape, and only this one has a margin for each class.
+    shapes = [name for name in template.get_params() if name.endswith("decision_function_shape")]
+    template = clone(template).set_params(**dict.fromkeys(shapes, "ovr"))
     estimators = [
         (clone(template) if classes.any() else DummyClassifier()).fit(
             training.X, classes.astype(int)
@@ -89,16 +92,9 @@ def _class_chances(estimator: Classifier, X: Matrix, n_classes: int) -> Array:
     """Return probabilities; failing those a softmax of the margins, or else the decisions."""
     if hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(X), dtype=np.float64)
-    if hasattr(estimator, "decision_function") and not _has_pairwise_margins(estimator):
+    if hasattr(estimator, "decision_function"):
         margins = np.asarray(estimator.decision_function(X), dtype=np.float64)
         if n_classes == 2:
             margins = np.column_stack([-margins, margins])
         return np.asarray(softmax(margins, axis=1))
     return np.asarray(np.ravel(estimator.predict(X))[:, None] == np.arange(n_classes), dtype=float)
-
-
-def _has_pairwise_margins(estimator: Classifier) -> bool:
-    return any(
-        name.endswith("decision_function_shape") and value == "ovo"
-        for name, value in estimator.get_params().items()
-    )

@@ -1,29 +1,36 @@
 """A preconditioner for features too many to decompose: their few widest directions, exactly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from labelgap.algorithms.arrays import Array
+from labelgap.algorithms.arrays import Array, row_blocks
 from labelgap.algorithms.solvers.logistic_design import Design, Preconditioner, column_dots
 
-_N_DIRECTIONS = 16
+_N_DIRECTIONS = 24
 _POWER_STEPS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
 class LeadingPreconditioner(Preconditioner):
-    """Exact along the orthonormal `directions`, and diagonal across them."""
+    """Exact along the orthonormal `directions`, and diagonal across them.
+
+    `inverse_curvatures` has a column for each column of weights, or else a square matrix for each.
+    """
 
     directions: Array
-    curvatures: Array
+    inverse_curvatures: Array
 
     def solve(self, gradient: Array) -> Array:
         step, across = np.empty_like(gradient), self.centred(gradient)
         along = self.directions.T @ across
         across -= self.directions @ along
         across /= self.diagonal
-        along = along / self.curvatures - self.directions.T @ across
+        if self.inverse_curvatures.ndim == 2:
+            along *= self.inverse_curvatures
+        else:
+            along = (self.inverse_curvatures @ along.T[:, :, None])[:, :, 0].T
+        along -= self.directions.T @ across
         np.add(across, self.directions @ along, step[:-1])
         step[-1] = gradient[-1] / self.total_curvature - column_dots(self.means, step[:-1])
         return step
@@ -42,8 +49,27 @@ def leading_preconditioner(
         total_curvature,
         None,
         directions=directions,
-        curvatures=along * rate + penalty,
+        inverse_curvatures=1 / (along * rate + penalty),
     )
+
+
+def weighted_leading_preconditioner(
+    design: Design, penalty: float, curvature: Array, total_curvature: Array
+) -> LeadingPreconditioner:
+    """Model the Hessians from each cell's own curvature, as rows of very unlike lengths need."""
+    even = leading_preconditioner(design, penalty, total_curvature)
+    X, transposed = design.products(curvature.dtype)
+    means = (transposed @ curvature)[:-1] / total_curvature
+    size = even.directions.shape[1]
+    scores = X @ np.vstack([even.directions, np.zeros((1, size), curvature.dtype)])
+    centres = means.T @ even.directions
+    blocks = -total_curvature[:, None, None] * centres[:, :, None] * centres[:, None]
+    for rows in row_blocks(len(scores), size**2):
+        squares = scores[rows, :, None] * scores[rows, None]
+        blocks += np.tensordot(curvature[rows], squares, (0, 0))
+    values, vectors = np.linalg.eigh(blocks)
+    inverses = vectors / (np.maximum(values, 0) + penalty)[:, None] @ vectors.mT
+    return replace(even, means=means, inverse_curvatures=inverses)
 
 
 def _leading_directions(design: Design) -> tuple[Array, Array, Array, Array]:
