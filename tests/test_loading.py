@@ -113,13 +113,13 @@ def test_a_mistake_is_explained(folder, files, options, message):
 
 
 def test_wrong_names_and_formats(folder):
-    path = folder({"data.arff": MEKA, "data.svm": "0 1:1"})
+    path = folder({"data.arff": MEKA, "data.doc": "Some words"})
     with pytest.raises(InputError, match="Did you mean 'enron'"):
         load_dataset("enrno")
     with pytest.raises(InputError, match=r"Did you mean .*data\.arff"):
         load_dataset(path / "date.arff")
     with pytest.raises(InputError, match="not in a supported format"):
-        load_dataset(path / "data.svm")
+        load_dataset(path / "data.doc")
 
 
 def shape(data):
@@ -173,6 +173,9 @@ def samples(real_data):
         ("foodtruck.arff", (407, 21, 12), 932, 0),
         ("enron_data_target.mat", (1702, 1001, 53), 5750, 0),
         ("medical_missing.mat", (978, 1449, 45), 945, 10453),
+        ("education_v73.mat", (5000, 550, 33), 7303, 0),
+        ("yeast_test.svm", (917, 103, 14), 3899, 0),
+        ("delicious_test_xc.txt", (3185, 500, 983), 60380, 0),
         ("bibtex_sparse.mat", (7395, 1836, 159), 17762, 0),
     ],
 )

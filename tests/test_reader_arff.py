@@ -13,7 +13,7 @@ from scipy import sparse
 
 from labelgap.algorithms.arrays import dense
 from labelgap.pipeline import InputError, load_dataset
-from labelgap.pipeline.readers import arff, limits
+from labelgap.pipeline.readers import limits, lines
 
 HEADER = "@relation 'r: -C -2'\n@attribute x numeric\n@attribute a {0,1}\n@attribute b {0,1}\n"
 CLEAN = HEADER + "@data\n1.5,1,0\n?,?,1\n"
@@ -173,7 +173,7 @@ def test_a_bare_name_may_hold_a_quote(load):
 )
 @pytest.mark.parametrize("block", [1, 1000])
 def test_a_bad_row_is_named(load, monkeypatch, block, row, message):
-    monkeypatch.setattr(arff, "_BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(lines, "_BLOCK_CHARACTERS", block)
     with pytest.raises(InputError, match=r"d\.arff, line 10\b") as caught:
         load(f"{CLEAN}% note\n\n{row}\n1,0,0\n")
     assert message in str(caught.value)

@@ -62,7 +62,7 @@ def test_a_bad_file_is_explained(load, variables, message):
 
 
 def test_a_huge_sparse_matrix_is_refused(load):
-    with pytest.raises(InputError, match=f"limit of {limits.MAX_CELLS:,}"):
+    with pytest.raises(InputError, match=f"limit of {limits.MAX_COLUMNS:,}"):
         load(data=sparse.csc_matrix((10**9, 5)), target=Y)
 
 

@@ -1,6 +1,5 @@
 """ARFF files, dense or sparse, as Weka defines them."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -13,10 +12,8 @@ from labelgap.pipeline.readers.arff_syntax import simplify
 from labelgap.pipeline.readers.arff_values import CellDecoder
 from labelgap.pipeline.readers.files import read_text
 from labelgap.pipeline.readers.limits import check_cells
+from labelgap.pipeline.readers.lines import blocks_of_lines
 from labelgap.pipeline.readers.table import Part, Table, stack_rows
-
-# The work space is many times the text's size, so small blocks keep it in the processor's cache.
-_BLOCK_CHARACTERS = 2**18
 
 
 def read_arff(path: Path) -> Table:
@@ -24,10 +21,8 @@ def read_arff(path: Path) -> Table:
     header = read_header(text, path)
     decoder = CellDecoder(header.columns, path)
     blocks, lines, n_cells = [], [], 0
-    line = 1 + text.count("\n", 0, header.end)
-    for rows in _blocks_of_lines(text, header.end):
+    for rows, line in blocks_of_lines(text, header.end, path):
         layout = locate_values(simplify(rows, path, line), len(header.columns), path, line)
-        line = layout.last_line
         n_cells += len(layout.words)
         check_cells(path, n_cells)
         blocks.append(decoder.decode(layout))
@@ -39,10 +34,3 @@ def read_arff(path: Path) -> Table:
         (Part(path, np.concatenate(lines)),),
         partial(find_labels, path, header.relation, names),
     )
-
-
-def _blocks_of_lines(text: str, start: int) -> Iterator[str]:
-    while end := text.find("\n", start + _BLOCK_CHARACTERS) + 1:
-        yield text[start:end]
-        start = end
-    yield text[start:]

@@ -24,7 +24,6 @@ class Layout(NamedTuple):
     columns: Array
     counts: Array
     lines: Array
-    last_line: int
     is_sparse: bool
 
 
@@ -44,7 +43,6 @@ def locate_values(text: str, n_columns: int, path: Path, first_line: int) -> Lay
     # Line i holds words[bounds[i]:bounds[i + 1]].
     bounds = np.append(0, starts.searchsorted(line_ends))
     counts = np.diff(bounds)
-    last_line = first_line + len(line_ends) - 1
 
     braces = np.flatnonzero(is_brace)
     brace_lines = line_ends.searchsorted(braces)
@@ -85,7 +83,7 @@ def locate_values(text: str, n_columns: int, path: Path, first_line: int) -> Lay
     )
     dense_columns = np.tile(np.arange(n_columns), np.count_nonzero(~sparse_row))
     if not sparse_row.any():
-        return Layout(words, dense_columns, counts, first_line + lines, last_line, False)
+        return Layout(words, dense_columns, counts, first_line + lines, False)
 
     index_positions = np.flatnonzero(np.repeat(sparse_row, counts))[::2]
     index_words = words.take(index_positions)
@@ -113,7 +111,7 @@ def locate_values(text: str, n_columns: int, path: Path, first_line: int) -> Lay
     columns = np.empty(len(from_sparse), dtype=np.intp)
     columns[from_sparse], columns[~from_sparse] = indices, dense_columns
     values = words.take(np.flatnonzero(is_value))
-    return Layout(values, columns, counts, first_line + lines, last_line, True)
+    return Layout(values, columns, counts, first_line + lines, True)
 
 
 def _split(content: bytes, in_word: Array) -> tuple[Any, Array]:

@@ -13,7 +13,7 @@ from typing import Any
 import chardet
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.limits import check_bytes
+from labelgap.pipeline.readers.limits import check_archive, check_bytes
 
 _CHUNK_BYTES = 2**20
 # zipfile raises RuntimeError for a password or an unknown method, and ValueError for bad offsets.
@@ -30,6 +30,7 @@ _UNREADABLE = (
 
 def _open_zip(path: Path) -> Any:
     with zipfile.ZipFile(path) as archive:
+        check_archive(path, archive)
         members = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
         members = [name for name in members if not name.endswith("/")]
         if len(members) != 1:
@@ -53,7 +54,7 @@ def unpacked_name(path: Path) -> Path:
     return Path(name.stem) if name.suffix in _UNPACKERS else name
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, *, only_start: bool = False) -> bytes:
     content = io.BytesIO()
     unpack = _UNPACKERS.get(path.suffix.lower())
     try:
@@ -62,6 +63,8 @@ def read_bytes(path: Path) -> bytes:
             while chunk := stream.read(_CHUNK_BYTES):
                 content.write(chunk)
                 check_bytes(path, content.tell())
+                if only_start:
+                    break
     except InputError:
         raise
     except _UNREADABLE as error:

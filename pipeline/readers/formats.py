@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from labelgap.pipeline.errors import InputError
@@ -9,7 +10,9 @@ from labelgap.pipeline.readers.arff import read_arff
 from labelgap.pipeline.readers.delimited import read_delimited
 from labelgap.pipeline.readers.files import unpacked_name
 from labelgap.pipeline.readers.frames import read_parquet
+from labelgap.pipeline.readers.libsvm import looks_like_libsvm, read_libsvm
 from labelgap.pipeline.readers.matlab import read_matlab
+from labelgap.pipeline.readers.npz import is_one_matrix, read_npz, read_npz_files
 from labelgap.pipeline.readers.sheet import Sheet, join_sheets
 from labelgap.pipeline.readers.table import Table, join_split
 from labelgap.pipeline.readers.workbook import read_workbook
@@ -17,6 +20,10 @@ from labelgap.pipeline.readers.workbook import read_workbook
 _READERS: dict[str, Callable[[Path], Table]] = {
     ".arff": read_arff,
     ".mat": read_matlab,
+    ".npz": read_npz,
+    ".svm": read_libsvm,
+    ".libsvm": read_libsvm,
+    ".svmlight": read_libsvm,
 }
 SHEET_READERS: dict[str, Callable[[Path, Collection[str]], Sheet]] = {
     ".csv": read_delimited,
@@ -35,30 +42,35 @@ def read_file(path: Path, expected: Collection[str] = ()) -> Table | Sheet:
     suffix = unpacked_name(path).suffix
     if suffix in SHEET_READERS:
         return SHEET_READERS[suffix](path, expected)
-    if suffix not in _READERS:
-        raise InputError(f"{path} is not in a supported format. Its name must end in {_SUPPORTED}.")
-    return _READERS[suffix](path)
+    if suffix not in _READERS and not looks_like_libsvm(path):
+        raise InputError(
+            f"{path} is not in a supported format. Unless its rows are LIBSVM's, such as "
+            f"`2,5 1:0.5 7:3`, its name must end in {_SUPPORTED}."
+        )
+    return _READERS.get(suffix, read_libsvm)(path)
 
 
 def read_folder(
     folder: Path, files: Sequence[Path], expected: Collection[str] = ()
 ) -> Table | Sheet:
     """Read the train and test file among a folder's files, or the only data file."""
-    data = [
-        file
-        for file in sorted(files)
-        if unpacked_name(file).suffix in _SUFFIXES and not file.name.startswith(".")
-    ]
+    visible = [file for file in sorted(files) if not file.name.startswith(".")]
+    data = [file for file in visible if unpacked_name(file).suffix in _SUFFIXES]
+    data = data or list(filter(_is_libsvm, visible))
     if not data:
         raise InputError(f"{folder} holds no file whose name ends in {_SUPPORTED}.")
     if len(data) == 1:
         return read_file(data[0], expected)
+    if all(map(is_one_matrix, data)):
+        return read_npz_files(folder, data)
     train, test = ([file for file in data if _role(file) == role] for role in ("train", "test"))
     if len(train) != 1 or len(test) != 1 or _stem(train[0]) != _stem(test[0]):
         raise InputError(
             f"{folder} must hold one pair of files named like x-train.arff and x-test.arff, but it "
             f"has {', '.join(file.name for file in data[:10])}. Give the path of one file instead."
         )
+    if _is_libsvm(train[0]) and _is_libsvm(test[0]):
+        return read_libsvm(train[0], test[0])
     first, second = read_file(train[0], expected), read_file(test[0], expected)
     if isinstance(first, Table) and isinstance(second, Table):
         return join_split(first, second)
@@ -67,11 +79,20 @@ def read_folder(
     raise InputError(f"{train[0]} and {test[0]} must be in the same format.")
 
 
+def _is_libsvm(file: Path) -> bool:
+    suffix = unpacked_name(file).suffix
+    if suffix not in _SUFFIXES:
+        # An empty or broken file beside the data is no concern of ours.
+        with suppress(InputError):
+            return looks_like_libsvm(file)
+    return _READERS.get(suffix) is read_libsvm
+
+
 def _role(file: Path) -> str | None:
     # The last mention decides, since a title such as "contest" can hold either word.
-    mentions = re.findall("train|test", unpacked_name(file).stem)
-    return mentions[-1] if mentions else None
+    mentions = re.findall("train|test|trn|tst", unpacked_name(file).name)
+    return {"trn": "train", "tst": "test"}.get(mentions[-1], mentions[-1]) if mentions else None
 
 
 def _stem(file: Path) -> str:
-    return re.sub(r"(train|test)(ing)?|[\W_]", "", unpacked_name(file).stem)
+    return re.sub(r"(train|test)(ing)?|trn|tst|[\W_]", "", unpacked_name(file).stem)
