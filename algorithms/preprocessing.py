@@ -29,6 +29,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         "unit_rows" gives each row length 1. "standard" gives each column mean 0 (dense input only)
         and variance 1/d, so that a row's length is about 1. "max_abs" divides each column by its
         largest magnitude. "auto" is "unit_rows" for sparse non-negative data, else "standard".
+        "raw" neither fills nor scales, for a learner that does both itself.
     n_text_features : int, default=0
         This many columns at the end are word counts of a table's text. With any, "auto" is "table":
         TF-IDF for them, and "standard" for the others.
@@ -45,6 +46,9 @@ class Preprocessor(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Matrix, Y: object = None) -> Self:
         check_choice("scaling", self.scaling, SCALINGS)
+        self.scaling_ = self.scaling
+        if self.scaling == "raw":
+            return self
         if self.scaling == "auto" and self.n_text_features:
             self.scaling_, self.scaler_ = "table", _TableScaler(self.n_text_features).fit(X)
             return self
