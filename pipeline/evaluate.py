@@ -99,7 +99,7 @@ def _prepare(data: Dataset, job: Job) -> _Prepared:
         fit_rows, Y_fit = train[rest], masked[rest]
         score_rows, Y_score = train[held_out], masked[held_out]
 
-    preprocessor = Preprocessor(job.method.scaling)
+    preprocessor = Preprocessor(job.method.scaling, data.n_text_features)
     X_fit = preprocessor.fit_transform(data.X[fit_rows])
     recovery = _recovery(X_fit, masked, data.Y[train], protocol) if job.fold is None else None
     if job.method.oversample == "mlsmote":
@@ -177,7 +177,7 @@ def _model_file(learner: Any, prepared: _Prepared) -> bytes | None:
 
     names = prepared.data.feature_names, prepared.data.label_names
     try:
-        contents = dump_model(Model(prepared.preprocessor, learner, *names))
+        contents = dump_model(Model(prepared.preprocessor, learner, *names, prepared.data.schema))
         if len(contents) > _LARGEST_MODEL:
             raise ValueError(f"it takes {len(contents):,} bytes; the limit is {_LARGEST_MODEL:,}")
     except Exception as error:  # A user's learner may hold anything. Its scores still count.

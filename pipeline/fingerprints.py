@@ -31,7 +31,8 @@ def data_digest(data: Dataset) -> str:
     arrays = [X.data, X.indices, X.indptr] if sparse.issparse(X) else [X]
     arrays += [data.Y] if data.groups is None else [data.Y, data.groups]
     contents = [hashlib.sha256(np.ascontiguousarray(array).data).hexdigest() for array in arrays]
-    return digest([contents, X.shape, data.Y.shape, data.n_train, data.hierarchy, data.nominal])
+    layout = [data.n_train, data.hierarchy, data.nominal, data.n_text_features]
+    return digest([contents, X.shape, data.Y.shape, *layout])
 
 
 @cache

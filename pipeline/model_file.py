@@ -17,6 +17,7 @@ import skops.io
 from pydantic import BaseModel
 
 from labelgap.algorithms.arrays import Array, Matrix
+from labelgap.algorithms.preprocessing import Preprocessor
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.limits import check_archive
 from labelgap.pipeline.tables.schema import Schema
@@ -43,7 +44,7 @@ _TRUSTED_TYPES = {
 class Model:
     """A fitted learner, with all that it takes to apply it to new rows."""
 
-    preprocessor: Any
+    preprocessor: Preprocessor
     learner: Any
     feature_names: list[str]
     label_names: list[str]

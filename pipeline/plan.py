@@ -171,7 +171,9 @@ def _default_name(path: Path) -> str:
 
 def _load(entry: DatasetSpec, folder: Path) -> Dataset:
     source = entry.path if is_known_by_name(entry.path) else folder / Path(entry.path).expanduser()
-    return load_dataset(source, entry.labels, ignore=entry.ignore, groups=entry.groups)
+    return load_dataset(
+        source, entry.labels, ignore=entry.ignore, groups=entry.groups, unmarked=entry.unmarked
+    )
 
 
 def _check_splits(plan: Plan, data: Dataset) -> None:

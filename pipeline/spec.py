@@ -52,6 +52,7 @@ class DatasetSpec(_Table):
     labels: Any = None
     ignore: list[str] = []
     groups: str | None = None
+    unmarked: Literal["no", "by-row", "unknown"] | None = None
 
 
 class MethodSpec(_Table):

@@ -116,7 +116,7 @@ Coding = Annotated[Numbers | YesNo | Categories | Dates | Text, Field(discrimina
 
 def category_key(word: str) -> str:
     """Spellings that a spreadsheet or a typist swaps, such as 007 and 7.0, are one category."""
-    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", " ".join(word.casefold().split()))
+    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", " ".join(word.casefold().removesuffix(".").split()))
 
 
 def find_column(sheet: Sheet, name: str) -> int | None:

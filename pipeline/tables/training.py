@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.preprocessing import FunctionTransformer
 
 from labelgap.algorithms import learners
 from labelgap.algorithms.arrays import Array, Matrix
@@ -30,7 +29,7 @@ _FOLDS = 5
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    preprocessor: Any
+    preprocessor: Preprocessor
     learners: LabelGroups
     X: Matrix
     """The table's features, as the learners take them."""
@@ -64,11 +63,8 @@ def train(data: Dataset, learner: Any, only_positive: Array, progress: Progress)
     _check_labels(data, only_positive)
     if only_positive.any() and not isinstance(learner, AutoLabeler):
         raise InputError("Only autolabeler can learn from labels that are never marked as no.")
-    preprocessor = (
-        FunctionTransformer()
-        if getattr(learner, "takes_raw_features", False)
-        else Preprocessor(n_text_features=data.n_text_features)
-    )
+    scaling = "raw" if getattr(learner, "takes_raw_features", False) else "auto"
+    preprocessor = Preprocessor(scaling, data.n_text_features)
     groups, done = [], 0
     with _learning():
         X = preprocessor.fit_transform(data.X)
