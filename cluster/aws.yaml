@@ -32,7 +32,7 @@ available_node_types:
 
 file_mounts:
   ~/.labelgap/code: .
-rsync_exclude: [/.git, /.venv, /build, /results, "*.egg-info", __pycache__, ".*_cache"]
+rsync_exclude: [/.git, /.venv, /build, /results, /cluster-results, "*.egg-info", __pycache__, ".*_cache"]
 
 # Ray needs rsync before any of its own set-up commands run, so choose an image that has it.
 setup_commands:

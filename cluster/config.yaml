@@ -14,7 +14,7 @@ auth_mode: token
 
 file_mounts:
   ~/.labelgap/code: .
-rsync_exclude: [/.git, /.venv, /build, /results, "*.egg-info", __pycache__, ".*_cache"]
+rsync_exclude: [/.git, /.venv, /build, /results, /cluster-results, "*.egg-info", __pycache__, ".*_cache"]
 
 setup_commands:
   - bash ~/.labelgap/code/cluster/install.sh

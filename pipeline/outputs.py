@@ -74,6 +74,7 @@ def _details(plan: Plan, store: Store) -> dict[str, Any]:
         "methods": {
             name: {
                 "order": getattr(method.classes[method.learner], "correlation_order", None),
+                "learner": method.classes[method.learner].__name__,
                 "twin_of": method.twin_of,
             }
             for name, method in plan.methods.items()

@@ -22,8 +22,9 @@ MLFLOW_SETTINGS = {
     # MLflow contacts outside addresses unless these two are set.
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
-    # Its job runners take gigabytes, and serve nothing that a sweep logs.
+    # Its job runners take gigabytes. Like its gateway, they serve nothing that a sweep logs.
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
     # It would copy the working folder's uv.lock, with its addresses, into every model.
     "MLFLOW_UV_AUTO_DETECT": "false",
 }

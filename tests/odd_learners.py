@@ -33,12 +33,6 @@ class Fragile(BinaryRelevance):
             if self.mode == "die once":
                 Path(self.cure).touch()
                 os.kill(os.getpid(), signal.SIGKILL)
-            if self.mode == "swell":
-                with Path(f"{self.cure}.tries").open("a") as tries:
-                    print(os.getpid(), file=tries)
-                ballast = [(np.ones(10_000_000), time.sleep(0.05)) for _ in range(50)]
-                time.sleep(10)
-                raise AssertionError(f"{len(ballast)} blocks should have been too many")
         super()._fit(training)
 
 

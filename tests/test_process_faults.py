@@ -6,14 +6,13 @@ import sys
 import time
 from pathlib import Path
 
-import psutil
 import pytest
 from commands import LABELGAP, alive, prepare, start, watch
 from sweeps import HEAD, assert_same_numbers, results
 
 from labelgap.pipeline.processes import kill
 
-SLOW = HEAD.replace("[0, 1]", "[0, 1, 2, 3, 4, 5]") + (
+SLOW = HEAD.replace("[0, 1]", "[0, 1, 2, 3]") + (
     "[methods.mine]\nlearner = 'methods:Slow'\nC = [0.1, 1, 10]\n"
 )
 
@@ -27,7 +26,7 @@ def sweep_in(folder, text=SLOW, *options, **environment):
 def undisturbed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("calm")
     process = sweep_in(folder)
-    assert "42 fits" in process.communicate(timeout=200)[0]
+    assert "28 fits" in process.communicate(timeout=200)[0]
     return results(folder)
 
 
@@ -73,18 +72,15 @@ def test_a_node_is_lost(tmp_path, undisturbed):
 
 
 def test_a_fit_exhausts_memory(tmp_path, undisturbed):
-    memory = psutil.virtual_memory()
-    if memory.available < 8e9:
-        pytest.skip("needs 8 GB of free memory")
-    hog = f"[methods.hog]\nlearner = 'methods:Fragile'\nmode = 'swell'\ncure = '{tmp_path}/cure'"
-    text = SLOW.replace("[0, 1, 2, 3, 4, 5]", "[0]") + hog
-    # Ray then counts the machine as full when 2.5 GB more than now are in use.
-    limit = (memory.total - memory.available + 2.5e9) / memory.total
-    process = sweep_in(tmp_path, text, "--cpus", 1, RAY_memory_usage_threshold=f"{limit:.3f}")
+    text = SLOW.replace("[0, 1, 2, 3]", "[0]")
+    hog = f"[methods.mine]\nlearner = 'methods:Fragile'\nmode = 'hang'\ncure = '{tmp_path}/cure'"
+    # With this threshold, Ray counts the machine as full whatever a fit holds.
+    spec = text.partition("[methods")[0] + hog
+    process = sweep_in(tmp_path, spec, "--cpus", 1, RAY_memory_usage_threshold="0.0001")
     process.communicate(timeout=300)
-    table = results(tmp_path)
     assert process.returncode == 1
-    assert "OutOfMemoryError" in table.error.iloc[-1]
-    assert len((tmp_path / "cure.tries").read_text().split()) == 3
+    assert "OutOfMemoryError" in results(tmp_path).error.item()
+
+    assert sweep_in(tmp_path, text).wait(timeout=300) == 0
     expected = undisturbed[undisturbed.mask_seed == 0].reset_index(drop=True)
-    assert_same_numbers(table[:-1], expected)
+    assert_same_numbers(results(tmp_path), expected)

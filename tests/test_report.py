@@ -251,8 +251,8 @@ def test_the_report_and_mlflow_in_a_browser(folder, links):
         assert [url for url in asked if not url.startswith("data:")] == [page.url]
 
         page.goto(links["Test runs"])
-        for box in (1, 2):
-            page.get_by_role("checkbox").nth(box).check()
+        for row in (0, 1):
+            page.locator(f'[row-index="{row}"] .ag-selection-checkbox:visible').first.click()
         page.get_by_role("button", name="Compare", exact=True).click()
         page.get_by_text("Comparing 2 Runs").first.wait_for()
 

@@ -44,7 +44,7 @@ def documented(page, heading):
 def assert_equals_local_run(folder, spec):
     shell(f"labelgap sweep {spec} --out local/{folder}")
     there, here = (
-        pd.read_parquet(f"{p}/{folder}/results.parquet") for p in ("results/cluster", "local")
+        pd.read_parquet(f"{p}/{folder}/results.parquet") for p in ("cluster-results", "local")
     )
     assert (there.status == "ok").all()
     timings = ["fit_seconds", "score_seconds", "host"]
@@ -102,7 +102,7 @@ def main():
     Path("my_study/study.toml").write_text(f'name = "job"{STUDY}')
     assert "CPUs on 2 nodes" in shell(job)
     shell(fetch)
-    assert Path("results/cluster/job/results.parquet").exists()
+    assert Path("cluster-results/job/results.parquet").exists()
     print("ok: a Ray job runs, and needs the token")
 
     installed = "~/.labelgap/venv/lib/*/site-packages/labelgap/algorithms/base.py"

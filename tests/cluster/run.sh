@@ -11,7 +11,7 @@ started=()
 
 clean_up() {
     status=$?
-    [ $status = 0 ] || tail -n 40 "$rig"/*.log "$rig"/head/tmp/ray/session_latest/logs/monitor.* || :
+    [ $status = 0 ] || tail -n 40 "$rig"/{wheels,head,worker,caller}.log || :
     for pid in "${started[@]}"; do kill -KILL "$pid" 2>/dev/null || :; done
     wait 2>/dev/null || :
     for host in "${!address[@]}"; do ip netns del "$id-$host" 2>/dev/null || :; done
@@ -29,7 +29,7 @@ start() {
 
 echo "Preparing wheels"
 mkdir "$rig/checkout"
-rsync -a --exclude={/.git,/.venv,/build,/results} "$repo/" "$rig/checkout"
+rsync -a --exclude={/.git,/.venv,/build,/*results,/.*_cache} "$repo/" "$rig/checkout"
 "$repo/.venv/bin/pip" download --quiet --dest "$rig/wheels" --constraint "$repo/constraints.txt" \
     setuptools "$rig/checkout" 2>"$rig/wheels.log"
 

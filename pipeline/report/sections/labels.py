@@ -55,6 +55,8 @@ def _dataset(study: Study, name: str) -> Iterator[Block]:
     )
     explained = [fit for fit in fits if "features" in fit and fit["method"] in ranked]
     if explained:
+        # The best of the WSML methods, or else the best that has the same attributes.
+        ranked.sort(key=lambda method: study.details["methods"][method]["learner"] != "WSML")
         fit = min(explained, key=lambda each: ranked.index(each["method"]))
         yield from _learned(fit, names)
 
