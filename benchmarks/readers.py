@@ -1,4 +1,4 @@
-"""ARFF reading beside liac-arff, on benchmark sets and on generated files."""
+"""The readers beside liac-arff, scikit-learn and napkinXC, on real and generated files."""
 
 import tempfile
 from collections.abc import Iterator
@@ -6,15 +6,19 @@ from pathlib import Path
 
 import arff
 import numpy as np
+from napkinxc.datasets import load_libsvm_file
 from scipy import sparse
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from benchmarks.timing import Comparison, timed
 from labelgap.algorithms.arrays import dense
 from labelgap.pipeline import load_dataset
+from labelgap.pipeline.dataset import Dataset
 from labelgap.pipeline.readers.arff import read_arff
 from labelgap.pipeline.registry import registered_datasets
 
 _DATASETS = ("yeast", "scene", "emotions", "medical", "enron", "bibtex", "delicious")
+_LIBSVM_DATASETS = ("yeast", "bibtex", "delicious")
 _N_LABELS = 10
 
 
@@ -26,6 +30,11 @@ def run() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as folder:
         yield _compare(_generate(Path(folder) / "generated-dense.arff", 200, share=1))
         yield _compare(_generate(Path(folder) / "generated-sparse.arff", 2000, share=0.03))
+        for name in _LIBSVM_DATASETS:
+            if registered_datasets()[name].is_downloaded():
+                yield from _compare_libsvm(load_dataset(name), Path(folder) / f"{name}.svm")
+        generated = load_dataset(Path(folder) / "generated-sparse.arff")
+        yield from _compare_libsvm(generated, Path(folder) / "generated.svm")
 
 
 def _compare(path: Path) -> Comparison:
@@ -49,6 +58,28 @@ def _compare(path: Path) -> Comparison:
         peer_seconds=peer_seconds,
         quality=f"{differing} cells differ",
     )
+
+
+def _compare_libsvm(source: Dataset, path: Path) -> Iterator[Comparison]:
+    """The peers stop at lists of labels, and napkinXC at single precision; our load is whole."""
+    dump_svmlight_file(source.X, source.Y, str(path), multilabel=True)
+    seconds, dataset = timed(lambda: load_dataset(path))
+    peers = {
+        "scikit-learn": lambda: load_svmlight_file(path, multilabel=True),
+        "napkinXC": lambda: load_libsvm_file(str(path)),
+    }
+    for peer, read in peers.items():
+        peer_seconds, (X, labels) = timed(read)
+        gap = abs(dataset.X - X).max()
+        yield Comparison(
+            work="read LIBSVM",
+            data=path.stem,
+            peer=peer,
+            seconds=seconds,
+            peer_seconds=peer_seconds,
+            quality=f"features within {gap:.0e}; "
+            f"{dataset.Y.sum():.0f} positives against {sum(map(len, labels))}",
+        )
 
 
 def _generate(path: Path, n_features: int, share: float, n_rows: int = 5000) -> Path:

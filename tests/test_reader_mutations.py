@@ -2,14 +2,15 @@
 
 import gzip
 import io
+import re
 import zipfile
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matlab_files import VERSIONS, save_matlab
 from scipy import sparse
-from scipy.io import savemat
 
 from labelgap.algorithms.arrays import dense
 from labelgap.pipeline import InputError, load_dataset
@@ -25,13 +26,24 @@ ARFF = b"""@relation 'r: -C -1'
 {}
 """
 XML = b'<?xml version="1.0" encoding="utf-8"?><labels><label name="y"/></labels>'
+LIBSVM = b"0,2 1:0.5 3:1 # note\n 2:-1e3\n1 qid:4 0:1\n"
 
 
-def matlab_file(compress):
-    stream = io.BytesIO()
-    variables = {"data": sparse.csc_matrix(np.eye(3)), "target": [[1, -1, 0]]}
-    savemat(stream, variables, do_compression=compress)
-    return stream.getvalue()
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    X, Y = sparse.csr_matrix(np.eye(3)), np.array([[1, -1, 0]])
+    struct = {"set": {"data": X, "target": Y, "label_names": np.array(["a"], object)}}
+    for version in VERSIONS:
+        save_matlab(folder / f"v{version}.mat", struct, version)
+    save_matlab(folder / "v4.mat", {"X": X, "Y": Y}, "4")
+    pieces = {f"X_{name}": getattr(X, name) for name in ("data", "indices", "indptr", "shape")}
+    np.savez(folder / "d.npz", Y=Y > 0, **pieces)
+    # The header of v5 holds the time of writing.
+    return FILES | {
+        file.name: re.sub(rb"(?<=Created on: ).{24}", b"." * 24, file.read_bytes())
+        for file in folder.iterdir()
+    }
 
 
 def zip_file():
@@ -47,18 +59,18 @@ FILES = {
     "d.arff.gz": gzip.compress(ARFF, mtime=0),
     "d.arff.zip": zip_file(),
     "d.csv": b'x,c,y\n1.5,"a, b",1\n,c,\n2,d,no\n',
-    "packed.mat": matlab_file(compress=True),
-    "plain.mat": matlab_file(compress=False),
+    "d.svm": LIBSVM,
+    "d.txt": b"3 4 3\n" + LIBSVM,
 }
-INSERTIONS = st.binary(max_size=2) | st.text("{},;'\"%?\\\n 019-.e", max_size=3).map(str.encode)
+INSERTIONS = st.binary(max_size=2) | st.text("{},:#;'\"%?\\\n 019-.e", max_size=3).map(str.encode)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", [*FILES, "d.npz", *(f"v{v}.mat" for v in ("4", *VERSIONS))])
 @settings(max_examples=100)
 @given(data=st.data())
-def test_mutated_file(tmp_path_factory, name, data):
-    content = bytearray(FILES[name])
+def test_mutated_file(tmp_path_factory, files, name, data):
+    content = bytearray(files[name])
     for _ in range(data.draw(st.integers(1, 3))):
         start, inserted = data.draw(st.integers(0, len(content))), data.draw(INSERTIONS)
         removed = data.draw(st.sampled_from([len(inserted), 0, 1, 5, len(content)]))

@@ -10,8 +10,8 @@ from labelgap.pipeline.readers.limits import check_columns
 from labelgap.pipeline.readers.table import Column, Kind
 
 # Published files have quote marks inside bare names, and their XML spells them the same way.
-_BARE_NAME = r"""(?!['"])[^\x00-\x20,{}%]+"""
-_LINE = re.compile(rf"(?:[ \t]*(?i:@attribute)[ \t]+({QUOTED}|{_BARE_NAME}))?(.*)\n?")
+_BARE_NAME = r"""[^\x00-\x20,{}%'"][^\x00-\x20,{}%]*+"""
+_LINE = re.compile(rf"(?:[ \t]*+(?ai:@attribute)[ \t]++(?:({_BARE_NAME})|({QUOTED}))|)(.*+)\n?+")
 _KINDS: dict[str, Kind] = {
     "numeric": "numeric",
     "real": "numeric",
@@ -34,12 +34,14 @@ def read_header(text: str, path: Path) -> Header:
     # Thousands of attributes often share one type, which is then parsed once.
     types: dict[str, tuple[Kind, tuple[str, ...]]] = {}
     for line, match in enumerate(_LINE.finditer(text), start=1):
-        name, rest = match.groups()
-        if name:
+        bare, quoted, rest = match.groups()
+        if bare or quoted:
+            name = bare or unquoted(quoted)
             if rest not in types:
-                place = f"{path}, line {line}, attribute {unquoted(name)!r}"
+                place = f"{path}, line {line}, attribute {name!r}"
                 types[rest] = _parse_type(split_words(rest, path, line), place)
-            columns.append(Column(unquoted(name), *types[rest]))
+            kind, values = types[rest]
+            columns.append(Column(name, kind, values))
             continue
         words = split_words(rest, path, line)
         if not words:

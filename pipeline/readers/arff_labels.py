@@ -70,7 +70,7 @@ def _agreed(candidates: Mapping[Path, DeclaredLabels | None], path: Path) -> Dec
 
 
 def _check_present(declared: DeclaredLabels, names: list[str], xml: Path, arff: Path) -> None:
-    if absent := sorted(set(declared.names) - set(names)):
+    if absent := sorted(set(declared.names).difference(names)):
         listed = name_labels(range(len(absent)), absent)
         raise InputError(f"{xml} lists labels that are not attributes of {arff}: {listed}.")
 
@@ -90,6 +90,7 @@ def _read_xml(path: Path) -> DeclaredLabels | None:
     hierarchy = tuple(
         (parent.get("name"), child.get("name"))
         for parent in labels
-        for child in parent.findall("{*}label")
+        for child in parent
+        if child.tag.rpartition("}")[2] == "label"
     )
     return DeclaredLabels([label.get("name") for label in labels], hierarchy)

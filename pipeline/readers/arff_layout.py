@@ -97,10 +97,8 @@ def locate_values(text: str, n_columns: int, path: Path, first_line: int) -> Lay
             f"{show_word(index_words, i)} is not an attribute's index, from 0 to {n_columns - 1}."
         )
 
-    is_integer = pc.and_(
-        pc.ascii_is_decimal(index_words), pc.less(pc.binary_length(index_words), 19)
-    )
-    require(is_integer.to_numpy(zero_copy_only=False), index_lines, bad_index)
+    is_integer = pc.ascii_is_decimal(index_words).to_numpy(zero_copy_only=False)
+    require(is_integer & (pc.binary_length(index_words).to_numpy() < 19), index_lines, bad_index)
     indices = index_words.cast(pa.int64()).to_numpy()
     require(indices < n_columns, index_lines, bad_index)
     # Sorting keeps each key on its line, and is linear where the indices ascend already.

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
-from labelgap.algorithms.arrays import Array
+from labelgap.algorithms.arrays import Array, dense
 from labelgap.pipeline.dataset import Dataset
 from labelgap.pipeline.readers.choosing import choose_columns
 from labelgap.pipeline.readers.features import encode_features
+from labelgap.pipeline.readers.limits import check_cells
 from labelgap.pipeline.readers.table import Table, look_up
 from labelgap.pipeline.readers.words import meaning, not_a_label
 
@@ -36,7 +38,11 @@ def assemble(
 
 
 def _encode_labels(table: Table, columns: list[int]) -> Array:
-    Y = table.block(columns)
+    check_cells(table.source, table.cells.shape[0] * len(columns))
+    cells = table.select(columns)
+    Y = dense(cells)
+    # Checking only what a sparse table stores saves most of the time on a thousand labels.
+    stored = cells.data if sparse.issparse(cells) else Y
     sharing_values = defaultdict(list)
     for label, index in enumerate(columns):
         sharing_values[table.columns[index].values].append(label)
@@ -45,11 +51,15 @@ def _encode_labels(table: Table, columns: list[int]) -> Array:
         meanings = [np.inf if (found := meaning(value)) is None else found for value in values]
         if meanings != list(range(len(values))):
             Y[:, labels] = look_up(np.array(meanings), Y[:, labels])
-    wrong = (Y != 0) & (Y != 1) & ~np.isnan(Y)
-    if wrong.any():
-        row, label = divmod(int(wrong.argmax()), len(columns))
+            stored = Y
+    if _is_no_label(stored).any():
+        row, label = divmod(int(_is_no_label(Y).argmax()), len(columns))
         raise table.fault(row, columns[label], not_a_label(Y[row, label]))
     return Y
+
+
+def _is_no_label(cells: Array) -> Array:
+    return np.asarray((cells != 0) & (cells != 1) & ~np.isnan(cells))
 
 
 def _encode_groups(table: Table, index: int) -> Array:

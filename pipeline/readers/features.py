@@ -35,12 +35,13 @@ def encode_features(table: Table, candidates: list[int]) -> Features:
     marked: list[int] = []
     for index in sources:
         (name, _, values), start = table.columns[index], len(names)
-        for code, suffix in indicators(values) if values else ((-1, ""),):
+        coding = indicators(values) if values else ((-1, ""),)
+        for code, suffix in coding:
             names.append(name + suffix)
             origin.append(index)
             marked.append(code)
         if values:
-            nominal.append(tuple(range(start, len(names))))
+            nominal.append((start,) if len(coding) == 1 else tuple(range(start, len(names))))
     check_columns(table.source, len(names))
     encode = _encode_sparse if sparse.issparse(table.cells) else _encode_dense
     X = encode(table, origin, np.array(marked))
@@ -98,8 +99,9 @@ def _usable(table: Table, candidates: list[int]) -> list[int]:
     usable: list[int] = []
     left_out: list[int] = []
     for index in candidates:
-        unusable = table.columns[index].kind in ("string", "date") or _holds_identifiers(
-            table, index
+        _, kind, values = table.columns[index]
+        unusable = kind in ("string", "date") or (
+            len(values) >= _IDENTIFIER_VALUES and _holds_identifiers(table, index)
         )
         (left_out if unusable else usable).append(index)
     if not usable:
@@ -120,8 +122,6 @@ def is_identifier(n_values: int, n_filled: int) -> bool:
 
 
 def _holds_identifiers(table: Table, index: int) -> bool:
-    if len(table.columns[index].values) < _IDENTIFIER_VALUES:
-        return False
     codes = table.block([index])
     known = codes[~np.isnan(codes)]
     return is_identifier(len(np.unique(known)), len(known))

@@ -100,7 +100,8 @@ def _read_sizes(text: str, path: Path) -> tuple[_Sizes | None, int]:
 
 
 def _lines_of_one_space(text: str, rows: Rows, path: Path) -> Array:
-    if not len(rows.lines) or text.count("\n", 0, -1) + 1 == len(rows.lines):
+    has_gaps = len(rows.lines) and rows.lines[-1] > len(rows.lines)
+    if not has_gaps and not text.endswith(("\n ", "\n \n", "\n\n")):
         return rows.lines[:0]
     pieces = _EMPTY_ROW.split(f"\n{text}")[:-1]
     if pieces:

@@ -75,8 +75,8 @@ def parse_rows(text: str, path: Path, first_line: int) -> Rows:
 
     def whole_numbers(chosen: Array, cause: str) -> Array:
         found = numbers.take(chosen)
-        require((found >= 0) & (found == np.floor(found)), cause, chosen)
-        return np.asarray(np.minimum(found, _LARGEST_INDEX).astype(np.int32))
+        require(found == np.abs(np.floor(found)), cause, chosen)
+        return np.asarray(found.clip(0, _LARGEST_INDEX).astype(np.int32))
 
     filled = np.flatnonzero(n_labels + n_pairs)
     return Rows(
