@@ -4,6 +4,7 @@ The pairwise loop can leave unknown cells out, so it meets ours with 40% of them
 peers cannot, so both sides get complete labels. liblinear also penalises the intercept.
 """
 
+import random
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -27,6 +28,7 @@ from labelgap import (
 )
 from labelgap.algorithms.arrays import Array, dense
 from labelgap.algorithms.base import Learner
+from labelgap.algorithms.transformation import Classifier
 
 _INPUTS: dict[str, Callable[..., Split]] = {
     **{name: partial(standard_split, name) for name in ("medical", "enron", "yeast", "bibtex")},
@@ -34,6 +36,8 @@ _INPUTS: dict[str, Callable[..., Split]] = {
 }
 # The peers' Label Powerset and RAkEL take minutes here.
 _TOO_SLOW_FOR_POWERSETS = ("bibtex",)
+# Whether scikit-multilearn must make the features, and the labels, dense.
+_SPARSE_FEATURES = [False, True]
 
 
 def run() -> Iterator[Comparison]:
@@ -77,25 +81,28 @@ def _pairwise_loop(split: Split) -> Array:
 
 
 def _chain(split: Split) -> Array:
-    """The peer refuses a label without a positive, so those are left out."""
-    used = split.Y_train.any(axis=0)
-    chain = ClassifierChain(LogisticRegression(solver="liblinear"))
-    predictions = np.zeros(split.Y_test.shape)
-    predictions[:, used] = chain.fit(split.X_train, split.Y_train[:, used]).predict(split.X_test)
-    return predictions
+    return _fit_and_predict(ClassifierChain(LogisticRegression(solver="liblinear")), split)
 
 
 def _powerset(split: Split) -> Array:
     from skmultilearn.problem_transform import LabelPowerset as Peer
 
-    model = Peer(LogisticRegression(max_iter=1000), require_dense=[False, True])
-    model.fit(split.X_train, split.Y_train.astype(int))
-    return dense(model.predict(split.X_test))
+    return _fit_and_predict(Peer(LogisticRegression(max_iter=1000), _SPARSE_FEATURES), split)
 
 
 def _rakel(split: Split) -> Array:
     from skmultilearn.ensemble import RakelO
 
-    model = RakelO(LogisticRegression(max_iter=1000), 2 * split.Y_train.shape[1], 3, [False, True])
-    model.fit(split.X_train, split.Y_train.astype(int))
-    return dense(model.predict(split.X_test))
+    random.seed(0)  # The peer takes no seed.
+    n_members = 2 * split.Y_train.shape[1]
+    model = RakelO(LogisticRegression(max_iter=1000), n_members, 3, _SPARSE_FEATURES)
+    return _fit_and_predict(model, split)
+
+
+def _fit_and_predict(peer: Classifier, split: Split) -> Array:
+    """Labels without a positive can crash the peers, so those are left out."""
+    used = split.Y_train.any(axis=0)
+    peer.fit(split.X_train, split.Y_train[:, used].astype(int))
+    predictions = np.zeros(split.Y_test.shape)
+    predictions[:, used] = dense(peer.predict(split.X_test))
+    return predictions
