@@ -2,7 +2,7 @@
 
 import typer
 
-from labelgap.pipeline.cli import data, sweeps
+from labelgap.pipeline.cli import data, sweeps, tables
 
 app = typer.Typer(
     help="Multi-label learning when many labels are unknown.",
@@ -11,5 +11,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (sweeps.sweep, sweeps.report, sweeps.ui, data.datasets):
+for command in (sweeps.sweep, sweeps.report, sweeps.ui, data.datasets, data.describe):
+    app.command()(command)
+for command in (tables.fill, tables.audit, tables.train, tables.predict, tables.example):
     app.command()(command)
