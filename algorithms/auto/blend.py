@@ -1,4 +1,4 @@
-"""A few weights, shared by all labels, that turn several opinions of a cell into one probability."""
+"""A few weights, shared by all labels, that turn opinions of a cell into one probability."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -7,11 +7,12 @@ import numpy as np
 from labelgap.algorithms.arrays import Array
 from labelgap.algorithms.auto.blend import Blend, Cells, Channel, fit_blend
 from labelgap.algorithms.auto.dual import LogisticLoss, Loss, log_odds
-from labelgap.algorithms.auto.folds import Folds
+from labelgap.algorithms.auto.folds import Folds, Maps
 from labelgap.algorithms.auto.prototypes import Prototypes, choose_prototypes
-from labelgap.algorithms.auto.spaces import Maps
 
-_C = 0.3
+_C = 0.7
+# The links only correct a good start, and further steps gain nothing.
+_MAX_ITER = 8
 # The starting weights of the features' opinion, the linked opinion and the prototypes' opinion.
 _USUAL_WEIGHTS = np.array([0.3, 0.5, 0.2])
 
@@ -51,7 +52,7 @@ def fit_context(
     Y, chances = folds.Y, channel.recorded(base).astype(np.float32)
     unknown = np.isnan(Y)
     space = _LinkSpace(chances, Y)
-    fit = folds.fit(space, LogisticLoss, _C, offsets=log_odds(chances))
+    fit = folds.fit(space, LogisticLoss, _C, offsets=log_odds(chances), max_iter=_MAX_ITER)
     opinions = [base, base + np.where(unknown, fit.refitted, fit.held_out)]
     prototypes, centre, links = None, space.centre, fit.coefficients
     del space, fit
@@ -81,8 +82,7 @@ class _LinkSpace:
         )
         prior = np.abs(inputs.T @ errors) / np.sqrt(self._squares.T @ variances + 1)
         prior[np.arange(len(prior))[:, None] % n_labels == labels] = 0
-        prior /= prior.mean() + 1e-9
-        return (lambda weights: prior * (inputs.T @ weights), inputs.__matmul__)
+        return Maps(lambda weights: prior * (inputs.T @ weights), inputs.__matmul__)
 
 
 def _surprises(chances: Array, Y: Array) -> Array:

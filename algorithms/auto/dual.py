@@ -16,6 +16,8 @@ from labelgap.algorithms.arrays import Array
 from labelgap.algorithms.solvers.logistic_batch import ratio
 from labelgap.algorithms.solvers.logistic_design import column_dots
 
+MAX_ITER = 40
+
 # A score moves at most this far in a step, as the curvature is only known where it starts.
 _LONGEST_MOVE = 4.0
 
@@ -100,7 +102,7 @@ def solve_dual(
     offsets: Array | None = None,
     start: Solution | None = None,
     tol: float = 0.02,
-    max_iter: int = 40,
+    max_iter: int = MAX_ITER,
 ) -> Solution:
     """Run conjugate gradients in the kernel's own metric, in single precision.
 

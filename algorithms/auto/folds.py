@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from labelgap.algorithms.arrays import Array
-from labelgap.algorithms.auto.dual import Loss, Solution, solve_dual
+from labelgap.algorithms.auto.dual import MAX_ITER, Loss, solve_dual
 from labelgap.algorithms.splits import MultilabelKFold
 
 _NO_FOLD = -1
@@ -19,14 +19,21 @@ _C_STEP, _N_C_STEPS = 3.0, 8
 _WORTHWHILE = 1e-3
 
 
+class Maps(NamedTuple):
+    """A kernel in two halves: from row weights to coefficients, and on to the rows' scores."""
+
+    to_coefficients: Callable[[Array], Array]
+    to_scores: Callable[[Array], Array]
+
+
 class Space(Protocol):
     """The functions that a model can choose from."""
 
     @property
     def n_coefficients(self) -> int: ...
 
-    def for_columns(self, loss: Loss, labels: Array) -> tuple[Callable[[Array], Array], ...]:
-        """Return the maps from row weights to coefficients, and from those to the rows' scores."""
+    def for_columns(self, loss: Loss, labels: Array) -> Maps:
+        """Return the kernel for a batch of columns, whose `loss` has only their training cells."""
 
 
 class FoldFit(NamedTuple):
@@ -76,7 +83,7 @@ class Folds:
         truth, maps = self.Y[:, labels][scored], space.for_columns(loss, labels)
         best, least_error, solution = lowest, np.inf, None
         for C in lowest * _C_STEP ** np.arange(_N_C_STEPS):
-            solution = _solve(maps, loss, C, start=solution)
+            solution = solve_dual(_kernel_product(maps), loss, C, start=solution)
             error = np.sum((loss.chances(solution.scores[scored]) - truth) ** 2, dtype=float)
             if error >= (1 - _WORTHWHILE) * least_error:
                 break
@@ -89,6 +96,7 @@ class Folds:
         make_loss: Callable[[Array], Loss],
         C: float,
         offsets: Array | None = None,
+        max_iter: int = MAX_ITER,
     ) -> FoldFit:
         """Fit every label. With `offsets`, the scores are what the model adds to them."""
         held_out, refitted = np.empty_like(self.Y), np.empty_like(self.Y)
@@ -98,7 +106,9 @@ class Folds:
             loss = make_loss(self._without(labels, folds))
             maps = space.for_columns(loss, labels)
             start = None if offsets is None else offsets.take(labels, axis=1)
-            weights, constants, scores = _solve(maps, loss, C, offsets=start)
+            weights, constants, scores = solve_dual(
+                _kernel_product(maps), loss, C, offsets=start, max_iter=max_iter
+            )
             if start is not None:
                 scores = scores - start - constants
             for fold in np.unique(folds[folds != _NO_FOLD]):
@@ -106,7 +116,7 @@ class Folds:
                 held_out[np.ix_(rows, labels[columns])] = scores[rows][:, columns]
             if (final := folds == _NO_FOLD).any():
                 refitted[:, labels[final]] = scores[:, final]
-                coefficients[:, labels[final]] = maps[0](weights)[:, final]
+                coefficients[:, labels[final]] = maps.to_coefficients(weights)[:, final]
                 intercept[labels[final]] = constants[final]
         return FoldFit(held_out, refitted, coefficients, intercept)
 
@@ -124,15 +134,5 @@ class Folds:
         return np.where(self.of_row[:, None] == folds, np.nan, self.Y.take(labels, axis=1))
 
 
-def _solve(
-    maps: tuple[Callable[[Array], Array], ...],
-    loss: Loss,
-    C: float,
-    *,
-    offsets: Array | None = None,
-    start: Solution | None = None,
-) -> Solution:
-    to_coefficients, to_scores = maps
-    return solve_dual(
-        lambda weights: to_scores(to_coefficients(weights)), loss, C, offsets=offsets, start=start
-    )
+def _kernel_product(maps: Maps) -> Callable[[Array], Array]:
+    return lambda weights: maps.to_scores(maps.to_coefficients(weights))

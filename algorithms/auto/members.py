@@ -14,8 +14,9 @@ from labelgap.algorithms.auto.forest import Forest
 from labelgap.algorithms.auto.spaces import KernelSpace, LinearSpace
 from labelgap.algorithms.solvers.kernels import Kernel, KernelExpansion
 
-# A least-squares score is read as a probability, with its ends bent over about this width.
-_BEND = 0.1
+# A least-squares score is read as a probability, with its ends bent over this many of the
+# label's standard deviations.
+_BEND, _LEAST_BEND = 0.3, 0.005
 _LANDMARK_CELLS = 200_000_000
 
 
@@ -64,14 +65,15 @@ EFFORTS = {
 
 @dataclass(frozen=True)
 class Penalised:
-    """A fitted recipe."""
+    """A fitted recipe. One fitted by least squares has the labels' base `rates`."""
 
     expansion: KernelExpansion
     intercept: Array
-    logistic: bool
+    rates: Array | None
 
     def scores(self, X: Matrix) -> Array:
-        return _as_log_odds(self.expansion.scores(X) + self.intercept, self.logistic)
+        scores = self.expansion.scores(X) + self.intercept
+        return scores if self.rates is None else _as_log_odds(scores, self.rates)
 
 
 @dataclass(frozen=True)
@@ -108,14 +110,16 @@ def train(recipe: Recipe, X: Matrix, folds: Folds, landmarks: Array, noise: floa
         expansion = KernelExpansion(space.kernel, X[landmarks], fit.coefficients)
     else:
         expansion = KernelExpansion(Kernel("linear"), eye_array(X.shape[1]), fit.coefficients)
-    model = Penalised(expansion, fit.intercept, recipe.logistic)
-    held_out, refitted = (_as_log_odds(scores, recipe.logistic) for scores in fit[:2])
-    best = np.where(np.isnan(folds.Y), refitted, held_out)
-    return Trained(Member(recipe.name, recipe.by_rank, C, model), held_out, best)
+    held_out, refitted, rates = fit.held_out, fit.refitted, None
+    if not recipe.logistic:
+        rates = Loss(folds.Y).rates
+        held_out = _as_log_odds(held_out, folds.held_out_rates())
+        refitted = _as_log_odds(refitted, rates)
+    member = Member(recipe.name, recipe.by_rank, C, Penalised(expansion, fit.intercept, rates))
+    return Trained(member, held_out, np.where(np.isnan(folds.Y), refitted, held_out))
 
 
-def _as_log_odds(scores: Array, logistic: bool) -> Array:
-    if logistic:
-        return scores
-    above, below = (np.clip(side / _BEND, -30, 30) for side in (scores, 1 - scores))
+def _as_log_odds(scores: Array, rates: Array) -> Array:
+    bend = _BEND * np.sqrt(rates * (1 - rates)) + _LEAST_BEND
+    above, below = (np.clip(side / bend, -20, 80) for side in (scores, 1 - scores))
     return np.asarray(np.log(np.log1p(np.exp(above)) / np.log1p(np.exp(below))))

@@ -1,4 +1,4 @@
-"""Recognition of the training rows, whose cells must not be judged by a model that has seen them."""
+"""Recognition of training rows, whose cells must not be judged by a model that has seen them."""
 
 from dataclasses import dataclass
 from hashlib import blake2b

@@ -3,17 +3,14 @@
 Each is scaled so that its kernel's variance is about 1, and one range of penalties suits them all.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import linalg, sparse
 
 from labelgap.algorithms.arrays import Array, Matrix, dense, for_products, row_blocks
 from labelgap.algorithms.auto.dual import Loss
+from labelgap.algorithms.auto.folds import Maps
 from labelgap.algorithms.solvers.kernels import Kernel, choose_kernel
 from labelgap.algorithms.training import TrainingSet
-
-Maps = tuple[Callable[[Array], Array], ...]
 
 # Measured in float32 with tens of columns: below this share of non-zeros, sparse products win.
 _DENSE_SHARE = 0.1
@@ -51,7 +48,7 @@ class LinearSpace:
         total = self._variances @ prior
         prior = prior / np.where(total > _TINY, total, np.inf)
         transposed = X.T
-        return (lambda weights: prior * (transposed @ weights), lambda weights: X @ weights)
+        return Maps(lambda weights: prior * (transposed @ weights), X.__matmul__)
 
 
 class KernelSpace:
@@ -74,7 +71,7 @@ class KernelSpace:
             self._whitener = np.where(np.abs(inverse) > _TINY, inverse, 0).astype(np.float32)
 
     def for_columns(self, loss: Loss, labels: Array) -> Maps:
-        return self._to_coefficients, self._values.__matmul__
+        return Maps(self._to_coefficients, self._values.__matmul__)
 
     def _to_coefficients(self, weights: Array) -> Array:
         if self._whitener is not None:
