@@ -59,7 +59,7 @@ class _File:
         return pd.DataFrame(rows, columns=names, dtype=object).replace("", None)
 
     def write_edited(self, edits: Edits, path: Path) -> None:
-        mark = "," if self.delimiter == ";" and self._has_decimal_commas() else "."
+        mark = self._decimal_mark()
         added = [
             [name, *(_spelled(cell, mark) for cell in cells.tolist())]
             for name, cells in edits.added.items()
@@ -94,8 +94,12 @@ class _File:
         needs_quotes = (self.delimiter or ",") in word or '"' in word or "\n" in word
         return '"' + word.replace('"', '""') + '"' if needs_quotes else word
 
-    def _has_decimal_commas(self) -> bool:
-        return not re.search(r"(?m)(^|;)-?\d+\.\d{1,2}(;|\r?$)", "".join(self.lines[:1000]))
+    def _decimal_mark(self) -> str:
+        """Follow the file's own numbers, or else the places where semicolons are used."""
+        decimal = r"(?m)(?:^|[;\t|])-?(?:\d+([.,])(?:\d\d?|\d{4,})|0([.,])\d+)(?=[;\t|]|\r?$)"
+        marks = {"".join(found) for found in re.findall(decimal, "".join(self.lines[:1000]))}
+        is_comma = marks == {","} or (not marks and self.delimiter == ";")
+        return "," if is_comma and self.delimiter not in ("", ",") else "."
 
 
 def read_delimited(path: Path, expected: Collection[str] = ()) -> Sheet:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -61,7 +62,7 @@ class Sheet:
 
     def words(self, index: int) -> Any:
         """Return a column as text, whatever it holds."""
-        return self.columns[index].cast(pa.large_string())
+        return as_text(self.columns[index])
 
     def known(self, index: int) -> Any:
         """Return a column with null also where it says ?, NA or the like."""
@@ -82,9 +83,16 @@ class Sheet:
         )
 
 
+def as_text(cells: Any) -> Any:
+    if pa.types.is_floating(cells.type):
+        with suppress(pa.ArrowInvalid):  # As floats, long whole numbers would get an exponent.
+            cells = cells.cast(pa.int64())
+    return cells.cast(pa.large_string())
+
+
 def distinct(cells: Any) -> tuple[list[str], Array]:
     """Return a column's words, and each cell's index among them. A null has the last index + 1."""
-    coded = cells.cast(pa.large_string()).dictionary_encode()
+    coded = as_text(cells).dictionary_encode()
     words: list[str] = coded.dictionary.to_pylist()
     return words, np.asarray(coded.indices.fill_null(len(words)))
 

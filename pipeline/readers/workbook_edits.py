@@ -120,13 +120,13 @@ class _Copier(XMLGenerator):
             attrs = {"r": f"{_column_letters(column)}{self._row}"} | ({"s": style} if style else {})
             # An inline string is never read as a formula.
             if isinstance(value, str):
-                self._write(["c", "is", "t"], attrs | {"t": "inlineStr"}, value)
+                self._write_nested(["c", "is", "t"], attrs | {"t": "inlineStr"}, value)
             elif isinstance(value, bool):
-                self._write(["c", "v"], attrs | {"t": "b"}, str(int(value)))
+                self._write_nested(["c", "v"], attrs | {"t": "b"}, str(int(value)))
             else:
-                self._write(["c", "v"], attrs, str(value))
+                self._write_nested(["c", "v"], attrs, str(value))
 
-    def _write(self, tags: list[str], attrs: Any, text: str) -> None:
+    def _write_nested(self, tags: list[str], attrs: Any, text: str) -> None:
         for tag in tags:
             super().startElement(self._prefix + tag, attrs if tag == "c" else {})  # type: ignore[arg-type]
         super().characters(text)

@@ -11,7 +11,7 @@ from labelgap.pipeline.readers.sheet import Sheet, distinct
 DATE_FEATURES = ("days", "year_cos", "year_sin", "week_cos", "week_sin", "weekend")
 TIME_FEATURES = ("hour_cos", "hour_sin")
 
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?"
+_CLOCK = r"(?:[01]?\d|2[0-3]):\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?"
 # A zone is dropped, since the local hour says more than the hour in Greenwich.
 _TIME = rf"(?:(?:^|T|,? +)(?P<time>{_CLOCK}) ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"

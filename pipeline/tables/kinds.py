@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from labelgap.algorithms.arrays import Array
 from labelgap.pipeline.readers.features import is_identifier
-from labelgap.pipeline.readers.sheet import Sheet, distinct
+from labelgap.pipeline.readers.sheet import Sheet, as_text, distinct
 from labelgap.pipeline.readers.words import matches, meaning
 from labelgap.pipeline.tables.codings import (
     Categories,
@@ -48,7 +48,7 @@ def choose_coding(sheet: Sheet, index: int) -> Coding | str:
     spread = filled.take(
         np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE_CELLS), dtype=int)
     )
-    dated = [date_parts(word) for word in spread.cast(pa.large_string()).to_pylist()]
+    dated = [date_parts(word) for word in as_text(spread).to_pylist()]
     found = readings(cells)
     # Some amounts look like 20240131, so such a column must have no other kind of number.
     if np.mean([part is not None for part in dated]) > (0.8 if found.unreadable.any() else 0.999):
@@ -58,7 +58,7 @@ def choose_coding(sheet: Sheet, index: int) -> Coding | str:
         return _for_words(name, cells)
     numbers, decimal_mark = read_numbers(sheet, index)
     known = numbers[~np.isnan(numbers)]
-    if _is_serial(name, known):
+    if _is_serial(name, known, is_first=not any(sheet.names[:index])):
         return IDENTIFIER
     if (known == 1).all() and len(known) < len(numbers):
         return YesNo(column=name, blank_is_no=True)
@@ -82,7 +82,7 @@ def _holds_numbers(cells: Any, found: Readings) -> bool:
     return odd_values <= _MAX_SLIPS and not is_scale
 
 
-def _is_serial(name: str, numbers: Array) -> bool:
+def _is_serial(name: str, numbers: Array, *, is_first: bool) -> bool:
     """Tell whether whole numbers count or name the rows, rather than measure something."""
     if (numbers != numbers.round()).any() or not is_identifier(len(set(numbers)), len(numbers)):
         return False
@@ -90,16 +90,18 @@ def _is_serial(name: str, numbers: Array) -> bool:
         return True
     if len(numbers) < _MIN_SERIAL_ROWS or numbers.min() < 0:
         return False
-    is_unbroken = np.ptp(numbers) < 1.2 * len(numbers) or np.ptp(np.diff(numbers)) == 0
+    steps = np.diff(numbers)
+    counts_up = np.ptp(steps) == 0 or (is_first and steps.min() > 0)
+    is_unbroken = np.ptp(numbers) < 1.2 * len(numbers)
     digits = np.log10(numbers.clip(1)).astype(int) + 1
-    return bool(is_unbroken or digits.min() == digits.max() >= 8)
+    return bool(counts_up or is_unbroken or digits.min() == digits.max() >= 8)
 
 
 def _for_words(name: str, cells: Any) -> Coding | str:
     words, codes = distinct(cells)
     counts = np.bincount(codes, minlength=len(words))[: len(words)]
-    # The first spelling in sorted order names a category, so the order of rows has no effect.
-    spellings = {category_key(word): word for word in sorted(words, reverse=True)}
+    # The commonest spelling names a category.
+    spellings = {category_key(word): word for _, word in sorted(zip(counts, words, strict=True))}
     n_values, n_filled = len(spellings), int(counts.sum())
     meanings = {meaning(word) for word in words}
     if meanings == {0, 1} or (n_values == 1 and meanings < {0, 1}):
@@ -108,7 +110,7 @@ def _for_words(name: str, cells: Any) -> Coding | str:
     if is_identifier(n_values, n_filled) and _look_like_keys(sample):
         return IDENTIFIER
     length = np.mean([len(text) for text in split_words(sample)])
-    is_prose = length >= 2 and (n_values > max(n_filled / 2, 2) or (length >= 4 and n_values > 12))
+    is_prose = length >= 2 and (n_values > max(n_filled / 2, 2) or (length >= 4 and n_values > 5))
     if is_prose or n_values > _MAX_CATEGORIES:
         buckets = np.unique(count_words(words).indices).tolist()
         return Text(column=name, buckets=buckets) if buckets else EMPTY

@@ -98,8 +98,9 @@ def _guess(sheet: Sheet, found: Readings, doubtful: Array) -> str | None:
         return None
     if has_commas:
         return {",": ".", ";": ","}.get(sheet.delimiter)
-    # With semicolons, 1.200 among whole numbers may well be 1200.
-    return None if sheet.delimiter == ";" and (found.filled > doubtful).any() else "."
+    # Among whole numbers, 1.200 may well be 1200: with semicolons, or because of its last zero.
+    is_odd = sheet.delimiter == ";" or (found.comma[doubtful] % 10 == 0).any()
+    return None if is_odd and (found.filled > doubtful).any() else "."
 
 
 @lru_cache(maxsize=1)
