@@ -81,8 +81,8 @@ def fit_multinomial(
 
 
 def multinomial_bytes(n_rows: int, n_features: int, n_classes: int) -> int:
-    """Estimate the memory of `fit_multinomial` in float32."""
-    return 4 * n_classes * (6 * n_rows + (2 * _REMEMBERED_STEPS + 8) * n_features)
+    """Estimate the most memory that `fit_multinomial` takes, which is in float64."""
+    return 8 * n_classes * (8 * n_rows + (2 * _REMEMBERED_STEPS + 8) * n_features)
 
 
 def _quasi_newton(objective: Objective, tol: float, max_iter: int) -> tuple[int, bool]:
