@@ -11,11 +11,8 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import kneighbors_graph
 
 from labelgap.algorithms.solvers import shortlist
-from labelgap.algorithms.solvers.neighbors import (
-    NeighborSearch,
-    nearest_neighbors,
-    neighbor_laplacian,
-)
+from labelgap.algorithms.solvers.neighbors import NeighborSearch, nearest_neighbors
+from labelgap.algorithms.solvers.wsml.graph import neighbor_laplacian
 
 
 @given(

@@ -43,8 +43,8 @@ def coded(Y, coding):
 def smooth_part(model, X, Y):
     """Return the differentiable terms as a function of W, b and C, and the model's W, b and C."""
     T, prior = coded(Y, model.coding)
-    graph = kneighbors_graph(X, min(model.n_neighbors, len(X) - 1)).toarray()
-    first, second = np.nonzero(np.triu(graph + graph.T))
+    near = kneighbors_graph(X, min(model.n_neighbors, len(X) - 1)).toarray()
+    first, second = np.nonzero(np.triu(near + near.T))
 
     def value(W, b, C):
         scores = X @ W
@@ -198,7 +198,9 @@ def test_a_large_offset_changes_only_the_intercept():
 def test_a_grid_builds_the_graph_once(monkeypatch):
     calls = []
     build = assembly.neighbor_laplacian
-    monkeypatch.setattr(assembly, "neighbor_laplacian", lambda X, k: calls.append(k) or build(X, k))
+    monkeypatch.setattr(
+        assembly, "neighbor_laplacian", lambda X, k, seed: calls.append(k) or build(X, k, seed)
+    )
     X, Y, _ = linear_problem()
     grid = ParameterGrid({"lambda1": [0, 1], "lambda5": [0, 0.1, 1], "n_neighbors": [3, 5]})
     assert len(list(WSML().fit_grid(X, Y, grid))) == 12
@@ -251,9 +253,9 @@ def test_a_bad_value_is_named(params):
 
 
 def test_a_problem_too_large_for_memory_is_refused():
-    X = sparse.eye_array(400_000, format="csr")
+    X, Y = sparse.eye_array(2, 10**6, format="csr"), np.tile([[0], [1]], 100_000)
     with pytest.raises(MemoryError, match=r"would need about [\d,]+ GB"):
-        WSML().fit(X, np.arange(400_000) % 2)
+        WSML().fit(X, Y)
 
 
 @pytest.mark.parametrize(

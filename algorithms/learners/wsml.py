@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.base import Learner
 from labelgap.algorithms.parameters import check_choice, check_count, check_flag, check_number
+from labelgap.algorithms.solvers.curvature import LARGEST_DIRECT_SIDE
 from labelgap.algorithms.solvers.wsml.apg import solve_apg
 from labelgap.algorithms.solvers.wsml.assembly import Assembly
 from labelgap.algorithms.solvers.wsml.fast import solve_fast
@@ -31,6 +32,10 @@ class WSML(Learner):
 
     L1 is the Laplacian of (C + Cᵀ)/2, and L2 that of the rows' nearest-neighbour graph. An unknown
     cell is 0 in T, between present and absent, and TC lends it the evidence of related labels.
+
+    With more than 4,000 of both rows and features, it forms no square matrix: conjugate gradients
+    solve the same objective, and ρ is chosen on held-out rows. With more than 30,000 rows, the
+    neighbours are approximate.
 
     Parameters
     ----------
@@ -66,7 +71,7 @@ class WSML(Learner):
     unknown : {"ignore", "negative"}, default="ignore"
         "negative" reads unknown cells as absent: the naive baseline.
     random_state : int or None, default=0
-        Seeds the random start of "apg". "fast" is deterministic.
+        Seeds the random start of "apg" and, on large sets, the held-out rows and the neighbours.
 
     Attributes
     ----------
@@ -129,7 +134,8 @@ class WSML(Learner):
 
     @staticmethod
     def square_side(n_rows: int, n_features: int) -> int:
-        return min(n_rows, n_features)
+        # Larger sets need no square matrix, but their folds may.
+        return min(n_rows, n_features, LARGEST_DIRECT_SIDE)
 
     def check_params(self) -> None:
         super().check_params()
@@ -151,8 +157,8 @@ class WSML(Learner):
         T, offsets = training.shared("coding", self.coding, lambda: _code(training.Y, self.coding))
         parts = training.shared(
             "wsml",
-            (self.coding, self.fit_intercept),
-            lambda: Assembly(training.X, T, self.fit_intercept),
+            (self.coding, self.fit_intercept, self.random_state),
+            lambda: Assembly(training.X, T, self.fit_intercept, self.random_state),
         )
         features, labels = parts.features, parts.labels
         self.ridge_ = parts.automatic_ridge() if self.ridge == "auto" else float(self.ridge)
@@ -195,7 +201,9 @@ class WSML(Learner):
         return point, n_iter
 
     def _scores(self, X: Matrix) -> Array:
-        return np.asarray(X @ self.coef_.T + self.intercept_)
+        scores = np.asarray(X @ self.coef_.T)
+        scores += self.intercept_
+        return scores
 
     def _confidence(self, scores: Array) -> Array:
         return super()._confidence((scores + 1) / 2 if self.coding == "signed" else scores)

@@ -3,16 +3,23 @@
 Coefficients are rows here, as in `coef_`: every operator maps a q×d array to another.
 """
 
-from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from functools import partial
+from typing import Protocol
 
 import numpy as np
 from scipy import linalg, sparse
 
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.solvers.features import Features
+from labelgap.algorithms.solvers.krylov import Operator, conjugate_gradients
+from labelgap.algorithms.solvers.logistic_design import column_dots
 
-Operator: TypeAlias = Callable[[Array], Array]
+LARGEST_DIRECT_SIDE = 4000
+# Labels are solved in batches whose arrays stay in the cache.
+_BATCH_LABELS = 32
+_SOLVE_TOL = 3e-4
+_STEP_TOL = 2e-2
+_MAX_STEPS = 300
 
 
 class Curvature(Protocol):
@@ -26,7 +33,7 @@ class Curvature(Protocol):
         """Return B (A + diag(shift))⁻¹."""
 
     def inverse(self, shift: Array) -> Operator:
-        """Return the same map as `solve`, prepared for many calls."""
+        """Return the map of `solve` for many calls, by a caller that corrects its errors."""
 
 
 class TallCurvature:
@@ -67,8 +74,7 @@ class WideCurvature:
 
     def __init__(self, features: Features, laplacian: Matrix, weight: float) -> None:
         self._features = features
-        metric = sparse.eye_array(features.n_rows, format="csr") + weight * laplacian
-        self._metric = metric.astype(features.dtype)
+        self._metric = _metric(features, laplacian, weight)
         self.n_bytes = features.n_rows**2 * self._metric.dtype.itemsize
 
     def times(self, W: Array) -> Array:
@@ -89,6 +95,53 @@ class WideCurvature:
     def _through_rows(self, W: Array, middle: Matrix) -> Array:
         scores = self._features.times(W.T)
         return np.ascontiguousarray(self._features.transposed_times(middle @ scores).T)
+
+
+class IterativeCurvature:
+    """A, never formed and never factored: systems are solved by conjugate gradients."""
+
+    n_bytes = 0
+
+    def __init__(self, features: Features, laplacian: Matrix, weight: float) -> None:
+        self._features = features
+        self._metric = _metric(features, laplacian, weight)
+        self._diagonal = (features.squares * self._metric.diagonal().mean()).astype(features.dtype)
+
+    def times(self, W: Array) -> Array:
+        return _in_batches(self._times_columns, W)
+
+    def solve(self, shift: Array, B: Array, tol: float = _SOLVE_TOL) -> Array:
+        shift = shift[:, None]
+        diagonal = self._diagonal[:, None] + shift
+
+        def shifted_times(columns: Array) -> Array:
+            product = self._times_columns(columns)
+            product += shift * columns
+            return product
+
+        def solve_batch(right: Array) -> Array:
+            return conjugate_gradients(
+                shifted_times, lambda rest: rest / diagonal, right, column_dots, tol, _MAX_STEPS
+            )
+
+        return _in_batches(solve_batch, B)
+
+    def inverse(self, shift: Array) -> Operator:
+        return partial(self.solve, shift, tol=_STEP_TOL)
+
+    def _times_columns(self, columns: Array) -> Array:
+        return self._features.transposed_times(self._metric @ self._features.times(columns))
+
+
+def _metric(features: Features, laplacian: Matrix, weight: float) -> Matrix:
+    metric = sparse.eye_array(features.n_rows, format="csr") + weight * laplacian
+    return metric.astype(features.dtype)
+
+
+def _in_batches(on_columns: Operator, rows: Array) -> Array:
+    batches = np.array_split(rows, -(-len(rows) // _BATCH_LABELS))
+    result = np.empty_like(rows)
+    return np.concatenate([on_columns(batch.T.copy()).T for batch in batches], out=result)
 
 
 def is_wide(features: Features) -> bool:

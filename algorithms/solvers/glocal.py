@@ -12,8 +12,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from labelgap.algorithms.arrays import Array, Matrix, row_blocks
-from labelgap.algorithms.solvers.curvature import Operator
-from labelgap.algorithms.solvers.krylov import conjugate_gradients
+from labelgap.algorithms.solvers.krylov import Operator, conjugate_gradients
 from labelgap.algorithms.solvers.least_squares import Design
 
 # Every inner step lowers the objective, so a block need not be solved to the end in one round.

@@ -1,12 +1,14 @@
 """Solutions and norms of symmetric matrices that are known only by their products."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from labelgap.algorithms.arrays import Array
-from labelgap.algorithms.solvers.curvature import Operator
+
+Operator: TypeAlias = Callable[[Array], Array]
 
 # Below this side, a full eigendecomposition costs less than Lanczos iteration.
 _LANCZOS_SIDE = 64

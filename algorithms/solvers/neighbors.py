@@ -25,28 +25,31 @@ _CACHE_FACTOR = 64
 
 
 class NeighborSearch:
-    """The rows of X, dense or CSR, prepared for search by Euclidean distance. It keeps a copy."""
+    """The rows of X, dense or CSR, prepared for search by Euclidean distance.
+
+    `rows` is its copy of them, shifted and scaled to suit single precision.
+    """
 
     def __init__(self, X: Matrix) -> None:
         self.n_rows = X.shape[0]
         self._is_sparse = sparse.issparse(X)
         # An offset that dwarfs the spread would cancel in the distances and take their digits.
         self._centre = _sample_medians(X)
-        self._rows = self._centred(X)
-        cells = _cells(self._rows)
+        self.rows = self._centred(X)
+        cells = _cells(self.rows)
         largest = max(cells.max(initial=0), -cells.min(initial=0))
-        self._is_whole = largest < _EXACT_HALF_NORM and _is_whole(self._rows)
+        self._is_whole = largest < _EXACT_HALF_NORM and _is_whole(self.rows)
         # A power of two brings any unit into the range of single precision, and rounds nothing.
         self._unit = 1.0 if 2**-10 < largest < 2**20 else 2.0 ** (int(np.frexp(largest)[1]) - 1)
         if self._unit != 1:
             cells /= self._unit
-        self._half_norms = squared_row_norms(self._rows) / 2
+        self._half_norms = squared_row_norms(self.rows) / 2
         self._common, self._n_terms = None, X.shape[1]
         if self._is_sparse:
-            counts = np.bincount(self._rows.indices, minlength=X.shape[1])
+            counts = np.bincount(self.rows.indices, minlength=X.shape[1])
             common = counts > _COMMON_SHARE * self.n_rows
             self._common = None if common.mean() > 0.5 else common
-            self._n_terms = int(np.diff(self._rows.indptr).max())
+            self._n_terms = int(np.diff(self.rows.indptr).max())
 
     def nearest(self, n_neighbors: int, queries: Matrix | None = None) -> Array:
         """Return the indices of each query's nearest rows, the nearest first.
@@ -61,11 +64,7 @@ class NeighborSearch:
         if k == 0:
             return np.empty((points.shape[0], 0), dtype=np.intp)
         half_norms = self._half_norms if own else squared_row_norms(points) / 2
-        require_memory(
-            _BYTES_PER_NEIGHBOR * k * points.shape[0],
-            f"Listing {k:,} neighbours for each of {points.shape[0]:,} rows",
-            "Lower n_neighbors.",
-        )
+        require_room_for_lists(points.shape[0], k)
         is_exact = (
             self._is_whole
             and max(half_norms.max(), self._half_norms.max()) < _EXACT_HALF_NORM
@@ -100,13 +99,13 @@ class NeighborSearch:
 
     def _points(self, queries: Matrix | None) -> Matrix:
         if queries is None:
-            return self._rows
+            return self.rows
         points = self._centred(queries)
         return points if self._unit == 1 else points / self._unit
 
     def _screen(self, shortlist: Shortlist, points: Matrix, half_norms: Array) -> None:
-        runs = list(cut_runs(self._rows, self._half_norms, self._common, np.float32))
-        own = points is self._rows
+        runs = list(cut_runs(self.rows, self._half_norms, self._common, np.float32))
+        own = points is self.rows
         query_runs = runs if own else cut_runs(points, half_norms, self._common, np.float32)
         for index, queries in enumerate(query_runs):
             for run in runs[: index + 1] if own else runs:
@@ -120,7 +119,7 @@ class NeighborSearch:
         # the other row's is at most twice the query's plus 2 D. Two distances can both err.
         error = (self._n_terms + 8) * float(_SINGLE.eps)
         floors, rate = error * (3 * half_norms + float(_SINGLE.tiny / _SINGLE.eps)), 2 * error
-        n_others = self.n_rows - (points is self._rows)
+        n_others = self.n_rows - (points is self.rows)
         size = min(k + k // 2 + _SPARE_PLACES, n_others)
         shortlist = Shortlist(k, size, floors, rate)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -145,14 +144,14 @@ class NeighborSearch:
 
     def _search_in_double(self, points: Matrix, half_norms: Array, which: Array, k: int) -> Array:
         """Serve the queries that have more rows in doubt than a shortlist holds."""
-        runs = list(cut_runs(self._rows, self._half_norms, self._common, np.float64))
+        runs = list(cut_runs(self.rows, self._half_norms, self._common, np.float64))
         found = []
         for block in row_blocks(len(which), self.n_rows):
             chosen = which[block]
             for queries in cut_runs(points[chosen], half_norms[chosen], self._common, np.float64):
                 distances = np.hstack([queries.distances(run) for run in runs])
                 rows = chosen[queries.rows]
-                if points is self._rows:
+                if points is self.rows:
                     distances[np.arange(len(rows)), rows] = np.inf
                 indices = smallest(distances, k, half_norms[rows])
                 distances = np.take_along_axis(distances, indices, axis=1)
@@ -163,7 +162,7 @@ class NeighborSearch:
         distances = np.empty(len(rows))
         cells_per_pair = self._n_terms * (2 if self._is_sparse else _CACHE_FACTOR)
         for block in row_blocks(len(rows), cells_per_pair):
-            distances[block] = squared_row_norms(points[queries[block]] - self._rows[rows[block]])
+            distances[block] = squared_row_norms(points[queries[block]] - self.rows[rows[block]])
         return distances
 
 
@@ -180,11 +179,12 @@ def neighbor_graph(neighbors: Array, n_columns: int, weights: Array | None = Non
     return sparse.csr_array((cells, neighbors.flatten(), starts), (n_rows, n_columns))
 
 
-def neighbor_laplacian(X: Matrix, n_neighbors: int) -> Matrix:
-    """Return the Laplacian of the 0/1 graph that joins rows when either is near the other."""
-    graph = neighbor_graph(nearest_neighbors(X, n_neighbors), X.shape[0])
-    graph = graph.maximum(graph.T)
-    return (sparse.diags_array(graph.sum(axis=1)) - graph).tocsr()
+def require_room_for_lists(n_queries: int, k: int) -> None:
+    require_memory(
+        _BYTES_PER_NEIGHBOR * k * n_queries,
+        f"Listing {k:,} neighbours for each of {n_queries:,} rows",
+        "Lower n_neighbors.",
+    )
 
 
 def _cells(X: Matrix) -> Array:

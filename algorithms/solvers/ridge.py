@@ -1,12 +1,16 @@
-"""The choice of a ridge penalty by closed-form leave-one-out error."""
+"""The choice of a ridge penalty by the error on rows that the fit has not seen."""
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, optimize, sparse
 
-from labelgap.algorithms.arrays import Array, row_blocks
+from labelgap.algorithms.arrays import Array, Matrix, row_blocks
+from labelgap.algorithms.solvers.curvature import IterativeCurvature
 from labelgap.algorithms.solvers.features import Features
 
 _RELATIVE_PENALTIES = 2.0 ** np.arange(-4, 12.5, 0.5)
+_HELD_OUT_SHARE = 0.2
+_MOST_TARGETS = 16
+_HELD_OUT_TOL = 3e-3
 
 
 def leave_one_out_ridge(features: Features, targets: Array) -> float:
@@ -41,3 +45,37 @@ def leave_one_out_ridge(features: Features, targets: Array) -> float:
             squares = np.einsum("ij,ij->i", residuals, residuals)
             errors[index] += squares @ (1 - leverage[:, index]) ** -2
     return float(scale * _RELATIVE_PENALTIES[np.argmin(errors)])
+
+
+def held_out_ridge(
+    X: Matrix, features: Features, targets: Array, rng: np.random.Generator
+) -> float:
+    """Estimate the choice of `leave_one_out_ridge` without a square matrix.
+
+    Ridge regression on four fifths of the rows is judged on the rest. Many targets are replaced by
+    a few random mixtures of them, which have the same squared error on average.
+    """
+    n_rows, n_targets = targets.shape
+    scale = features.squares.sum() / n_rows
+    if n_targets > _MOST_TARGETS:
+        targets = targets @ np.linalg.qr(rng.normal(size=(n_targets, _MOST_TARGETS))).Q
+    held_out, rest = np.split(rng.permutation(n_rows), [int(_HELD_OUT_SHARE * n_rows)])
+    seen = Features(X[rest], features.centre)
+    if features.centre:
+        targets = targets - targets[rest].mean(axis=0)
+    # In this unit, single precision suits features of any size.
+    scaled = seen.scaled(scale**-0.5).rounded()
+    curvature = IterativeCurvature(scaled, sparse.csr_array((len(rest), len(rest))), 0.0)
+    moments = scaled.transposed_times(targets[rest].astype(np.float32)).T
+    X_held_out = X[held_out][:, seen.columns]
+
+    def error(exponent: float) -> float:
+        shift = np.full(seen.n_columns, 2**exponent, np.float32)
+        weights = curvature.solve(shift, moments, _HELD_OUT_TOL).T / np.sqrt(scale)
+        return float(
+            np.linalg.norm(X_held_out @ weights - seen.means @ weights - targets[held_out])
+        )
+
+    exponents = np.log2(_RELATIVE_PENALTIES)
+    best = optimize.minimize_scalar(error, bounds=exponents[[0, -1]], options={"xatol": 0.4}).x
+    return float(scale * _RELATIVE_PENALTIES[np.argmin(np.abs(exponents - best))])

@@ -9,9 +9,10 @@ import numpy as np
 
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.memory import require_memory
-from labelgap.algorithms.solvers.curvature import Operator, TallCurvature
+from labelgap.algorithms.solvers.curvature import TallCurvature
 from labelgap.algorithms.solvers.features import Features
 from labelgap.algorithms.solvers.kernels import Kernel, KernelExpansion, kernel_matrix
+from labelgap.algorithms.solvers.krylov import Operator
 from labelgap.algorithms.solvers.ridge import leave_one_out_ridge
 from labelgap.algorithms.training import SharedWork, TrainingSet
 
