@@ -112,10 +112,13 @@ def test_a_bad_file_is_explained(load, content, message):
         load(content)
 
 
-def test_an_endless_line_is_refused(load, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_LINE_CHARACTERS", 100)
-    with pytest.raises(InputError, match="characters on a line"):
-        load("1," * 200_000)
+@pytest.mark.parametrize("name", ["d.svm", "d.arff"])
+@pytest.mark.parametrize(("limit", "unit"), [("MAX_LINE_CHARACTERS", "1,"), ("MAX_ROWS", "\n")])
+def test_endless_text_is_refused(load, monkeypatch, name, limit, unit):
+    monkeypatch.setattr(limits, limit, 100)
+    start = CLEAN if name == "d.svm" else "@attribute x real\n@data\n"
+    with pytest.raises(InputError, match="limit of 100 "):
+        load(start + unit * 200_000, name)
 
 
 @pytest.mark.filterwarnings("ignore:.*a line of one space")

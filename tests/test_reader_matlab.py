@@ -193,3 +193,13 @@ def test_hdf5_stays_within_the_file_and_the_limits(tmp_path, add_features, messa
         add_features(file, str(tmp_path / "other.mat"))
     with pytest.raises(InputError, match=message):
         load_dataset(tmp_path / "d.mat")
+
+
+def test_attributes_of_variable_length_are_not_read(tmp_path):
+    path = tmp_path / "d.mat"
+    with h5py.File(path, "w") as file:
+        file["X"], file["Y"] = X.T, Y.T
+        file["X"].attrs["MATLAB_class"] = "uint8"
+    # HDF5 keeps such values in a heap with this signature.
+    path.write_bytes(path.read_bytes().replace(b"GCOL", b"????"))
+    assert_array_equal(load_dataset(path).X, X)

@@ -60,6 +60,14 @@ def test_a_file_for_each_matrix_of_a_split(tmp_path):
     assert_array_equal(np.hstack([dense(data.X), data.Y]), np.hstack([X, Y]))
 
 
+def test_a_file_for_each_part(tmp_path):
+    np.savez(tmp_path / "train_data.npz", X=X[:3], Y=Y[:3])
+    np.savez(tmp_path / "test_data.npz", X=X[3:], Y=Y[3:])
+    data = load_dataset(tmp_path)
+    assert data.n_train == 3
+    assert_array_equal(np.hstack([data.X, data.Y]), np.hstack([X, Y]))
+
+
 def test_one_matrix_is_divided_by_labels(tmp_path):
     sparse.save_npz(tmp_path / "d.npz", sparse.csr_matrix(np.hstack([X, Y])))
     assert_array_equal(load_dataset(tmp_path / "d.npz", -2).Y, Y)

@@ -10,14 +10,13 @@ from labelgap.pipeline.readers.arff_labels import find_labels
 from labelgap.pipeline.readers.arff_layout import locate_values
 from labelgap.pipeline.readers.arff_syntax import simplify
 from labelgap.pipeline.readers.arff_values import CellDecoder
-from labelgap.pipeline.readers.files import read_text
 from labelgap.pipeline.readers.limits import check_cells
-from labelgap.pipeline.readers.lines import blocks_of_lines
+from labelgap.pipeline.readers.lines import blocks_of_lines, read_rows
 from labelgap.pipeline.readers.table import Part, Table, stack_rows
 
 
 def read_arff(path: Path) -> Table:
-    text = read_text(path)
+    text = read_rows(path)
     header = read_header(text, path)
     decoder = CellDecoder(header.columns, path)
     blocks, lines, n_cells = [], [], 0

@@ -1,17 +1,19 @@
 """The declarations above an ARFF file's @data line."""
 
 import re
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.arff_syntax import QUOTED, from_word, split_words, unquoted
-from labelgap.pipeline.readers.limits import check_columns
+from labelgap.pipeline.readers.limits import MAX_COLUMNS, check_columns
 from labelgap.pipeline.readers.table import Column, Kind
 
 # Published files have quote marks inside bare names, and their XML spells them the same way.
 _BARE_NAME = r"""[^\x00-\x20,{}%'"][^\x00-\x20,{}%]*+"""
 _LINE = re.compile(rf"(?:[ \t]*+(?ai:@attribute)[ \t]++(?:({_BARE_NAME})|({QUOTED}))|)(.*+)\n?+")
+_MAX_LINES = MAX_COLUMNS + 100_000
 _KINDS: dict[str, Kind] = {
     "numeric": "numeric",
     "real": "numeric",
@@ -33,7 +35,7 @@ def read_header(text: str, path: Path) -> Header:
     columns: list[Column] = []
     # Thousands of attributes often share one type, which is then parsed once.
     types: dict[str, tuple[Kind, tuple[str, ...]]] = {}
-    for line, match in enumerate(_LINE.finditer(text), start=1):
+    for line, match in enumerate(islice(_LINE.finditer(text), _MAX_LINES), start=1):
         bare, quoted, rest = match.groups()
         if bare or quoted:
             name = bare or unquoted(quoted)
@@ -56,6 +58,8 @@ def read_header(text: str, path: Path) -> Header:
         else:
             expected = "@attribute NAME TYPE" + (" or @data" if columns else "")
             raise InputError(f"{path}, line {line}: expected {expected}, not {rest[:40]!r}.")
+    if line == _MAX_LINES:
+        raise InputError(f"{path} is too large: its header exceeds {_MAX_LINES:,} lines.")
     raise InputError(f"{path} ends before its @data line. Is the file cut short?")
 
 

@@ -12,7 +12,7 @@ from labelgap.pipeline.readers.files import unpacked_name
 from labelgap.pipeline.readers.frames import read_parquet
 from labelgap.pipeline.readers.libsvm import looks_like_libsvm, read_libsvm
 from labelgap.pipeline.readers.matlab import read_matlab
-from labelgap.pipeline.readers.npz import is_one_matrix, read_npz, read_npz_files
+from labelgap.pipeline.readers.npz import are_single_matrices, read_npz, read_npz_files
 from labelgap.pipeline.readers.sheet import Sheet, join_sheets
 from labelgap.pipeline.readers.table import Table, join_split
 from labelgap.pipeline.readers.workbook import read_workbook
@@ -61,7 +61,7 @@ def read_folder(
         raise InputError(f"{folder} holds no file whose name ends in {_SUPPORTED}.")
     if len(data) == 1:
         return read_file(data[0], expected)
-    if all(map(is_one_matrix, data)):
+    if are_single_matrices(data):
         return read_npz_files(folder, data)
     train, test = ([file for file in data if _role(file) == role] for role in ("train", "test"))
     if len(train) != 1 or len(test) != 1 or _stem(train[0]) != _stem(test[0]):

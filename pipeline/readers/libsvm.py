@@ -10,10 +10,10 @@ from scipy import sparse
 
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.files import read_bytes, read_text
+from labelgap.pipeline.readers.files import read_bytes
 from labelgap.pipeline.readers.libsvm_rows import Rows, parse_rows
 from labelgap.pipeline.readers.limits import check_cells, check_matrices
-from labelgap.pipeline.readers.lines import blocks_of_lines
+from labelgap.pipeline.readers.lines import blocks_of_lines, read_rows
 from labelgap.pipeline.readers.matrices import numbered, side_by_side
 from labelgap.pipeline.readers.table import Part, Table, stack_rows
 
@@ -61,7 +61,7 @@ def read_libsvm(*paths: Path) -> Table:
 
 
 def _read_file(path: Path) -> _File:
-    original = text = read_text(path)
+    original = text = read_rows(path)
     if "#" in text:
         text = _COMMENT.sub("", text)
     if "q" in text:
@@ -126,7 +126,7 @@ def _declared_lines(text: str, start: int, n_rows: int, rows: Rows, path: Path) 
 def _with_empty_rows(rows: Rows, lines: Array) -> Rows:
     if not len(lines):
         return rows
-    lines = np.union1d(rows.lines, lines)
+    lines = np.flatnonzero(np.bincount(np.append(rows.lines, lines)))
     counts = np.zeros((2, len(lines)), dtype=int)
     counts[:, lines.searchsorted(rows.lines)] = rows.n_labels, rows.n_pairs
     return rows._replace(lines=lines, n_labels=counts[0], n_pairs=counts[1])

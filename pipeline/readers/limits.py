@@ -32,10 +32,14 @@ def check_columns(source: object, count: int) -> None:
     _check(source, count, MAX_COLUMNS, "columns")
 
 
+def check_rows(source: object, count: int) -> None:
+    _check(source, count, MAX_ROWS, "rows")
+
+
 def check_matrices(source: object, n_rows: int, n_features: int, n_labels: int) -> None:
     """Labels are held densely, even where the features are sparse."""
     check_columns(source, n_features + n_labels)
-    _check(source, n_rows, MAX_ROWS, "rows")
+    check_rows(source, n_rows)
     check_cells(source, n_rows * n_labels)
 
 

@@ -1,12 +1,21 @@
-"""Cut a text into blocks of whole lines."""
+"""Read a text of rows, and cut it into blocks of whole lines."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from labelgap.pipeline.readers.limits import check_line
+from labelgap.pipeline.readers import limits
+from labelgap.pipeline.readers.files import read_text
 
 # A parser's work space is many times the text's size, so small blocks keep it in the cache.
 _BLOCK_CHARACTERS = 2**18
+
+
+def read_rows(path: Path) -> str:
+    """Return the file's text, unless it has too many lines, blank ones included."""
+    text = read_text(path)
+    if len(text) > limits.MAX_ROWS:
+        limits.check_rows(path, text.count("\n"))
+    return text
 
 
 def blocks_of_lines(text: str, start: int, path: Path) -> Iterator[tuple[str, int]]:
@@ -14,7 +23,7 @@ def blocks_of_lines(text: str, start: int, path: Path) -> Iterator[tuple[str, in
     line = 1 + text.count("\n", 0, start)
     while True:
         end = text.find("\n", start + _BLOCK_CHARACTERS) + 1 or len(text)
-        check_line(path, end - start - _BLOCK_CHARACTERS)
+        limits.check_line(path, end - start - _BLOCK_CHARACTERS)
         yield text[start:end], line
         if end == len(text):
             return

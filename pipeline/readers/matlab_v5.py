@@ -6,7 +6,7 @@ SciPy's reader is not used: an invalid tag crashes it, and it allocates whatever
 import math
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -116,7 +116,7 @@ def _describe(matrix: _Element) -> tuple[str, Variable]:
         return _text(second), Variable(_OBJECT)
     shape = tuple(second.numbers()[:_MAX_DIMENSIONS].astype(int, casting="same_kind").tolist())
     kind = COMPLEX if flags & _COMPLEX_FLAG else _CLASSES.get(flags & 0xFF, _OBJECT)
-    loaders = {
+    loaders: dict[str, Callable[..., object]] = {
         DENSE: _dense,
         SPARSE: partial(_sparse, is_logical=bool(flags & _LOGICAL_FLAG)),
         TEXT: _rows_of_text,

@@ -51,6 +51,13 @@ def _child(group: Any, name: str) -> Any:
     return group[name]
 
 
+def _attribute(node: Any, name: str) -> Any:
+    """Skip values of variable length. MATLAB's are fixed, and a damaged one can crash HDF5."""
+    if name not in node.attrs or node.attrs.get_id(name).dtype.kind not in "biufS":
+        return None
+    return np.asarray(node.attrs[name]).item()
+
+
 class _File:
     """Reads arrays within one allowance of unpacked bytes."""
 
@@ -61,21 +68,21 @@ class _File:
 
     def describe(self, node: Any) -> Variable:
         if isinstance(node, h5py.Group) and "MATLAB_sparse" in node.attrs:
-            n_rows = int(np.asarray(node.attrs["MATLAB_sparse"]).item())
+            n_rows = int(_attribute(node, "MATLAB_sparse"))
             shape = n_rows, _child(node, "jc").size - 1
             if "data" in node and _child(node, "data").dtype.names:
                 return Variable(COMPLEX, shape)
             return Variable(SPARSE, shape, partial(self._sparse, node, shape))
         if not isinstance(node, h5py.Dataset) or "MATLAB_object_decode" in node.attrs:
             return Variable("a MATLAB object")
-        if node.attrs.get("MATLAB_empty") or not node.size:
+        if _attribute(node, "MATLAB_empty") or not node.size:
             return Variable("empty")
         shape = node.shape[::-1]
-        if h5py.check_ref_dtype(node.dtype):
+        if h5py.check_ref_dtype(node.dtype) is h5py.Reference:
             return Variable(CELLS, shape, partial(self._cells_of_text, node))
         if node.dtype.kind not in "biuf":
             return Variable(COMPLEX if node.dtype.names else f"of type {node.dtype}", shape)
-        if node.attrs.get("MATLAB_class") in ("char", b"char"):
+        if _attribute(node, "MATLAB_class") == b"char":
             return Variable(TEXT, shape, lambda: character_rows(self._read(node), shape[0]))
         return Variable(DENSE, shape, lambda: self._read(node).T)
 

@@ -39,10 +39,16 @@ def read_npz(path: Path) -> Table:
     return read_variables(_list_variables(path), path, is_matlab=False)
 
 
-def is_one_matrix(path: Path) -> bool:
-    """Tell whether a file is named for the features or the labels alone, like X.trn.npz."""
-    name = unpacked_name(path)
-    return name.suffix == ".npz" and role_of(name.stem.replace(".", "_")) is not None
+def are_single_matrices(files: Sequence[Path]) -> bool:
+    """Tell whether files are named for features and for labels, like X.trn.npz and Y.trn.npz."""
+    if any(unpacked_name(file).suffix != ".npz" for file in files):
+        return False
+    roles = [role_of(_variable_name(file)) for file in files]
+    return {role[1] for role in roles if role} == {"features", "labels"}
+
+
+def _variable_name(file: Path) -> str:
+    return unpacked_name(file).stem.replace(".", "_")
 
 
 def read_npz_files(folder: Path, files: Sequence[Path]) -> Table:
@@ -52,7 +58,7 @@ def read_npz_files(folder: Path, files: Sequence[Path]) -> Table:
         found = _list_variables(file)
         if len(found) != 1:
             raise InputError(f"{file} is named for one matrix, but it holds {len(found)}.")
-        [variables[unpacked_name(file).stem.replace(".", "_")]] = found.values()
+        [variables[_variable_name(file)]] = found.values()
     return read_variables(variables, folder, is_matlab=False)
 
 
