@@ -19,6 +19,8 @@ from labelgap.algorithms.parameters import check_choice
 
 SCALINGS = ("auto", "unit_rows", "standard", "max_abs", "none", "raw")
 
+_MAX_WORDS = 2**15
+
 
 class Preprocessor(TransformerMixin, BaseEstimator):
     """Fill empty cells with their column's mean, then scale. Sparse input stays sparse.
@@ -31,8 +33,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         largest magnitude. "auto" is "unit_rows" for sparse non-negative data, else "standard".
         "raw" neither fills nor scales, for a learner that does both itself.
     n_text_features : int, default=0
-        This many columns at the end are word counts of a table's text. With any, "auto" is "table":
-        TF-IDF for them, and "standard" for the others.
+        This many columns at the end are word counts of a table's text. Only the commonest words
+        are kept, and "auto" is then "table": TF-IDF for them, and "standard" for the others.
 
     Attributes
     ----------
@@ -47,10 +49,12 @@ class Preprocessor(TransformerMixin, BaseEstimator):
     def fit(self, X: Matrix, Y: object = None) -> Self:
         check_choice("scaling", self.scaling, SCALINGS)
         self.scaling_ = self.scaling
+        self.columns_ = _useful_columns(X, self.n_text_features) if self.n_text_features else None
+        n_measures, X = X.shape[1] - self.n_text_features, self._kept(X)
         if self.scaling == "raw":
             return self
         if self.scaling == "auto" and self.n_text_features:
-            self.scaling_, self.scaler_ = "table", _TableScaler(self.n_text_features).fit(X)
+            self.scaling_, self.scaler_ = "table", _TableScaler(n_measures).fit(X)
             return self
         self.imputer_ = SimpleImputer(keep_empty_features=True).fit(X)
         X = self.imputer_.transform(X)
@@ -69,6 +73,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Matrix) -> Matrix:
+        X = self._kept(X)
         if self.scaling_ == "table":
             return self.scaler_.transform(X)
         if self.scaling_ == "raw":
@@ -76,32 +81,41 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         scaled = self.scaler_.transform(self.imputer_.transform(X))
         return scaled / np.sqrt(self.n_used_features_) if self.scaling_ == "standard" else scaled
 
+    def _kept(self, X: Matrix) -> Matrix:
+        return X if self.columns_ is None else X[:, self.columns_]
+
 
 class _TableScaler:
-    """Give a row's measurements and its words a length of about 1 each, so that both count.
+    """Give a row's measurements and its words a length of about 1 each, so that both count."""
 
-    Words that fewer than two training rows have are dropped: they can teach nothing.
-    """
-
-    def __init__(self, n_text_features: int) -> None:
-        self.n_text_features = n_text_features
+    def __init__(self, n_measures: int) -> None:
+        self.n_measures = n_measures
 
     def fit(self, X: Matrix) -> Self:
-        self.n_measures_ = X.shape[1] - self.n_text_features
-        if self.n_measures_:
-            self.measures_ = Preprocessor("standard").fit(dense(X[:, : self.n_measures_]))
-        n_rows_with = np.bincount(X.indices, minlength=X.shape[1])[self.n_measures_ :]
-        kept = np.flatnonzero(n_rows_with >= min(2, n_rows_with.max()))
-        self.words_ = self.n_measures_ + kept
-        self.weights_ = 1 + np.log((1 + X.shape[0]) / (1 + n_rows_with[kept]))
+        if self.n_measures:
+            self.measures_ = Preprocessor("standard").fit(dense(X[:, : self.n_measures]))
+        self.weights_ = 1 + np.log((1 + X.shape[0]) / (1 + _rows_with(X)[self.n_measures :]))
         return self
 
     def transform(self, X: Matrix) -> Matrix:
-        blocks = [normalize(X[:, self.words_] @ sparse.diags(self.weights_))]
-        if self.n_measures_:
-            measures = self.measures_.transform(dense(X[:, : self.n_measures_]))
+        blocks = [normalize(X[:, self.n_measures :] @ sparse.diags(self.weights_))]
+        if self.n_measures:
+            measures = self.measures_.transform(dense(X[:, : self.n_measures]))
             blocks.insert(0, sparse.csr_matrix(measures))
         return sparse.hstack(blocks, format="csr").sorted_indices()
+
+
+def _useful_columns(X: Matrix, n_words: int) -> Array:
+    """Keep all but the rare words. One that a single row has can teach nothing."""
+    n_measures = X.shape[1] - n_words
+    counts = _rows_with(X)[n_measures:]
+    commonest = np.argsort(-counts, kind="stable")[:_MAX_WORDS]
+    kept = np.sort(commonest[counts[commonest] >= min(2, counts.max())])
+    return np.concatenate([np.arange(n_measures), n_measures + kept])
+
+
+def _rows_with(X: Matrix) -> Array:
+    return np.asarray((X != 0).sum(axis=0)).ravel()
 
 
 def _is_like_word_counts(X: Matrix, filled_shares: Array) -> bool:

@@ -107,7 +107,8 @@ def _sheets(path: Path, content: bytes) -> Iterator[_Book]:
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
     for sheet in workbook.sheets_metadata:
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
-            grid = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            cells = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
+            grid = cells.to_python(skip_empty_area=False)
             filled = {
                 number: row
                 for number, row in enumerate(grid, 1)

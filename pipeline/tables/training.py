@@ -65,15 +65,20 @@ def train(data: Dataset, learner: Any, only_positive: Array, progress: Progress)
         raise InputError("Only autolabeler can learn from labels that are never marked as no.")
     scaling = "raw" if getattr(learner, "takes_raw_features", False) else "auto"
     preprocessor = Preprocessor(scaling, data.n_text_features)
+    # AutoLabeler learns nothing from a row with no label, unless that may be a row of noes.
+    skips_rows = isinstance(learner, AutoLabeler) and not (
+        only_positive.any() or learner.positives_only
+    )
+    rows = np.flatnonzero(~np.isnan(data.Y).all(axis=1)) if skips_rows else slice(None)
     groups, done = [], 0
     with _learning():
-        X = preprocessor.fit_transform(data.X)
+        X = preprocessor.fit(data.X[rows]).transform(data.X)
         for mode in np.unique(only_positive):
             labels, member = np.flatnonzero(only_positive == mode), clone(learner)
             if isinstance(member, AutoLabeler):
                 member.set_params(**_mode(bool(mode), only_positive.any()))
                 report = partial(_report, progress, done, len(labels), len(only_positive))
-                member.fit(X, data.Y[:, labels], progress=report)
+                member.fit(X[rows], data.Y[rows][:, labels], progress=report)
             else:
                 member.fit(X, data.Y)
             groups.append((labels, member))
@@ -90,6 +95,12 @@ def judge_cells(data: Dataset, learner: Any, only_positive: Array, progress: Pro
             for labels, member in trained.learners.groups:
                 rows, columns, errors = member.suspect_cells(trained.X, Y[:, labels])
                 chances[rows, labels[columns]] = np.abs(Y[rows, labels[columns]] - errors)
+                # The stage that reads a row's other labels may never have met a row with none.
+                unlabelled = np.flatnonzero(np.isnan(Y[:, labels]).all(axis=1))
+                if len(unlabelled) and not member.positives_only:
+                    chances[np.ix_(unlabelled, labels)] = member.predict_proba(
+                        trained.X[unlabelled]
+                    )
         else:
             folds = np.random.default_rng(0).integers(_FOLDS, size=Y.shape)
             for fold in range(_FOLDS):

@@ -1,0 +1,217 @@
+"""`fill`, `audit`, `train`, `predict` and `describe`, as a user runs them."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from problems import linear_problem, write_arff
+from typer.testing import CliRunner
+
+from labelgap import AutoLabeler, BinaryRelevance
+from labelgap.pipeline import fill_table, load_dataset, load_model, predict_table
+from labelgap.pipeline.cli import app
+from labelgap.pipeline.tables.leaks import find_leaks
+
+QUICK = "--param effort=1"
+X, Y, TRUTH = linear_problem(400, n_features=3, n_labels=3, hidden=0.4)
+FEATURES = pd.DataFrame(X.round(3), columns=["p", "q", "r"])
+FEATURES.insert(0, "id", [f"{number:04}" for number in range(len(X))])
+WORDS = {"a": ("No", "Yes"), "b": ("0", "1"), "c": ("FALSE", "TRUE")}
+
+
+def spelled(labels):
+    pairs = zip(WORDS.items(), labels.T, strict=True)
+    return pd.DataFrame(
+        {name: np.select([y == 0, y == 1], words, "") for (name, words), y in pairs}
+    )
+
+
+def save(labels, name="t.csv"):
+    pd.concat([FEATURES, labels], axis=1).to_csv(name, index=False)
+
+
+def cells(name):
+    return pd.read_csv(name, dtype=str, keep_default_na=False)
+
+
+def run(command, status=0):
+    result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.stderr if status else result.stdout
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_with_a_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(spelled(Y))
+
+
+@pytest.mark.parametrize(
+    ("options", "added"), [(QUICK, "probability"), ("--learner wsml", "score")]
+)
+def test_fill_changes_only_blanks_and_is_as_accurate_as_it_says(options, added):
+    printed = run(f"fill t.csv --labels a,b,c --out f.csv {options}")
+    before, after, truth = cells("t.csv"), cells("f.csv"), spelled(TRUTH)
+    assert list(after) == [*before, *(f"{name}_{added}" for name in WORDS)]
+    assert after[list(before)].where(before != "", "").equals(before)
+    assert re.search("not used: identifiers +id", printed)
+    assert f"Filled {np.isnan(Y).sum()} of" in printed
+    for name, words in WORDS.items():
+        blank, chances = before[name] == "", after[f"{name}_{added}"]
+        assert (chances == "").equals(~blank)
+        says_yes = chances[blank].astype(float) > 0.5
+        assert_array_equal(after[name][blank], np.take(words, says_yes.astype(int)))
+        expected, guessing = map(float, re.search(rf"\n{name} .* (.+)% +(.+)%", printed).groups())
+        right = 100 * (after[name] == truth[name])[blank].mean()
+        assert abs(expected - right) < 7 < right - guessing
+        assert abs(guessing - 100 * truth[name][blank].value_counts(normalize=True).max()) < 7
+
+
+def test_doubtful_cells_stay_blank_and_a_second_run_adds_columns():
+    run("fill t.csv --labels -3 --out f.csv --learner binaryrelevance --min-confidence 0.8")
+    filled = pd.read_csv("f.csv")
+    doubtful = filled.a_probability.between(0.2, 0.8, inclusive="neither")
+    assert 0 < doubtful.sum() < np.isnan(Y[:, 0]).sum()
+    assert filled.a.isna().equals(doubtful)
+    printed = run("fill f.csv --labels a,b,c --out g.csv --learner binaryrelevance")
+    assert re.search("added by an earlier run +a_probability", printed)
+    assert pd.read_csv("g.csv").a_probability_2.notna().equals(doubtful)
+
+
+def test_rows_with_no_label_are_not_promised_the_accuracy_of_others():
+    coin = np.random.default_rng(0).integers(2, size=len(X)).astype(float)
+    twins = np.where(np.arange(len(X)) < 300, coin, np.nan)
+    frame = FEATURES.assign(a=twins, b=twins)
+    filled = fill_table(frame, ["a", "b"], learner=AutoLabeler(1))
+    assert filled.a.notna().all() and frame.a.isna().any()
+    assert filled.attrs["expected_accuracy"]["a"] < 0.65
+
+
+def test_labels_with_only_marks_are_learned_as_such():
+    marked = (TRUTH[:, 0] == 1) & ~np.isnan(Y[:, 0])
+    save(spelled(Y).assign(a=np.where(marked, "Y", "")))
+    assert "--unmarked" in run("fill t.csv --labels -3 --out f.csv", status=2)
+    printed = run(f"fill t.csv --labels -3 --out f.csv --unmarked unknown {QUICK}")
+    assert "cannot be checked where no cell says no: 'a'." in printed
+    filled, truth = cells("f.csv").a[~marked], np.where(TRUTH[:, 0], "Y", "N")[~marked]
+    assert (filled == truth).mean() > (truth == "N").mean() + 0.03
+    run(f"train t.csv --labels -3 --out m --unmarked unknown {QUICK}")
+    run("predict m t.csv --out p.csv")
+    assert (cells("p.csv").b_predicted == spelled(TRUTH).b).mean() > 0.8
+
+
+def test_rows_without_tags_get_them():
+    tags = pd.Series(["|".join(np.array(list("abc"))[row == 1]) or "none" for row in TRUTH])
+    save(tags.where(tags.index < 300, "").to_frame("tags"))
+    run(f"fill t.csv --labels tags --unmarked by-row --out f.csv {QUICK}")
+    filled = cells("f.csv").tags
+    assert filled[:300].equals(tags[:300])
+    assert (filled == tags.replace("none", ""))[300:].mean() > 0.6
+
+
+def test_audit_finds_flipped_labels_and_doubtful_blanks():
+    labels = Y.copy()
+    by_margin = np.argsort(BinaryRelevance().fit(X, TRUTH).decision_function(X)[:, 0])
+    flipped = by_margin[Y[by_margin, 0] == 0][:3]
+    labels[flipped, 0] = 1
+    save(spelled(labels))
+    run(f"audit t.csv --labels -3 --top 10 --out a.csv {QUICK}")
+    wrong, blank = (part for _, part in pd.read_csv("a.csv").groupby("finding", sort=False))
+    assert set(flipped) <= set(wrong[(wrong.label == "a") & (wrong.given == "Yes")].id)
+    assert_array_equal(wrong.line, wrong.id + 2)
+    assert len(blank) == 10 and blank.doubt.min() > 0.4
+    assert np.isnan(Y[blank.id, blank.label.map("abc".index)]).all()
+
+
+@pytest.mark.parametrize("options", [QUICK, "--learner mlknn --param n_neighbors=15"])
+def test_a_saved_model_labels_a_table_by_its_columns_names(options):
+    run(f"train t.csv --labels a,b,c --out m {options}")
+    FEATURES[["r", "p", "q"]].assign(b="", other="x").to_csv("new.csv", index=False)
+    run("predict m new.csv --out p.csv")
+    predicted = cells("p.csv")
+    assert list(predicted)[:7] == ["r", "p", "q", "b", "other", "a", "c"]
+    assert (predicted[list(WORDS)] == spelled(TRUTH)).to_numpy().mean() > 0.8
+    FEATURES[["r", "p"]].to_csv("new.csv", index=False)
+    assert "the model learned from: 'q'" in run("predict m new.csv --out p.csv", status=2)
+
+
+def test_a_model_can_come_from_a_research_format():
+    write_arff(Path("d.arff"), X, Y)
+    run("train d.arff --out m --learner binaryrelevance")
+    run("predict m d.arff --out p.csv")
+    assert (pd.read_csv("p.csv")[["y0", "y1", "y2"]] == TRUTH).to_numpy().mean() > 0.8
+
+
+def test_a_model_in_the_first_format_still_opens():
+    """The file is binary relevance on 60 rows of the example table. Never write it anew."""
+    model = load_model((Path(__file__).parent / "fixtures" / "format-1.model").read_bytes())
+    new = {"opened": "2025-06-01", "channel": "fax", "amount": 20}
+    rows = pd.DataFrame(new | {"message": ["I was charged twice", "The parcel has not arrived"]})
+    predicted = predict_table(model, rows)
+    assert predicted.billing.tolist() == ["yes", "no"]
+    assert_allclose(predicted.billing_probability, [0.9404, 0.037], atol=1e-4)
+
+
+def test_describe_counts_by_hand():
+    Path("s.csv").write_text("x,a,b\n1.5,1,0\n1.5,0,0\n2,1,1\n2,,1\n")
+    printed = run("describe s.csv --labels a,b")
+    figures = {"unknown": "12.5%", "cardinality": "1.167", "density": "0.583", "imbalance": "1.17"}
+    for name, value in (figures | {"distinct labelsets": "3", "duplicate rows": "2"}).items():
+        assert re.search(rf"\n{name} +{value} ", printed)
+    assert "1 of them contradict" in printed
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        TRUTH[:, 0] * 10 + X[:, 1],
+        np.where(TRUTH[:, 0], X[:, 1], np.nan),
+        np.take(["u", "v", "w", "z"], (2 * TRUTH[:, 0] + (X[:, 1] > 0)).astype(int)),
+        [
+            f"case {n} of the {'paid' if y else 'open'} kind, {chr(97 + n % 26)}"
+            for n, y in enumerate(TRUTH[:, 0])
+        ],
+    ],
+    ids=["cut", "empty", "categories", "word"],
+)
+def test_a_column_that_gives_a_label_away_is_found(leak):
+    frame = pd.concat([FEATURES.assign(leak=leak), spelled(Y)], axis=1)
+    assert find_leaks(load_dataset(frame, -3, ignore=["id"])) == [("leak", "a", 1)]
+
+
+def test_the_example_can_be_filled_as_it_suggests():
+    suggested = run("example e.xlsx").splitlines()[-1].split(maxsplit=1)[1]
+    assert "No better" not in run(f"{suggested} {QUICK}")
+    assert set(pd.read_excel("filled.xlsx", engine="openpyxl").urgent) == {"yes", "no"}
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fill t.csv --labels a --out ./t.csv", "never overwritten"),
+        ("fill t.csv --labels a --out link.csv", "never overwritten"),
+        ("train . --labels a --out t.csv", "never overwritten"),
+        ("example t.csv", "exists already"),
+        ("fill t.csv --labels a --out none/f.csv", "not a folder"),
+        ("fill t.csv --labels a --out f.doc", "must end in .csv"),
+        ("fill t.csv --labels a,cc --out f.csv", "Did you mean 'c'"),
+        ("fill t.csv --labels a,p --out f.csv", "line 2, column 'p'"),
+        ("fill t.csv --labels a --ignore p,q,r,b,c --out f.csv", "'id' is not used"),
+        ("fill t.csv --labels a --unmarked maybe --out f.csv", "not a choice"),
+        ("fill t.csv --labels a --learner wsmll --out f.csv", "Did you mean 'wsml'"),
+        ("fill t.csv --labels a --param efort=1 --out f.csv", "Did you mean 'effort'"),
+        ("audit t.csv --labels a --param effort=9 --out f.csv", "effort must be"),
+        ("fill digit_pairs --labels a --out f.csv", "takes no `labels`"),
+        ("predict t.csv t.csv --out f.csv", "not a labelgap model"),
+        ("describe t.csv", "Give `labels`"),
+    ],
+)
+def test_a_mistake_is_one_message_and_writes_nothing(command, message):
+    Path("link.csv").symlink_to("t.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert message in run(command, status=2)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
