@@ -9,6 +9,7 @@ from scipy.optimize import lsq_linear, minimize_scalar
 from scipy.special import expit
 
 from labelgap.algorithms.arrays import Array
+from labelgap.algorithms.auto.channel import Channel
 
 # The weights are pulled towards an even mix with this stiffness, which matters on small sets.
 _STIFFNESS = 10.0
@@ -17,34 +18,23 @@ _LEAST_NOISE, _MOST_NOISE = 0.01, 0.4
 # The gain in log-likelihood that noise must bring to be believed.
 _EVIDENCE = 4.0
 _MAX_ITER, _SMALLEST_GAIN = 30, 0.02
+_JOINTS = np.array([-1e4, -4, -2.5, -1, 0.5, 2, 1e4])
+_LEAST_SLOPE = 0.1
 _EDGE = 1e-12
 
 
 @dataclass(frozen=True)
-class Channel:
-    """How labels were recorded: the chance of a 1 for a true negative, and for a true positive."""
-
-    floor: float = 0.0
-    ceiling: float = 1.0
-
-    def recorded(self, scores: Array) -> Array:
-        """Return the chance of a recorded 1, from the log-odds of a true one."""
-        return np.asarray(self.floor + (self.ceiling - self.floor) * expit(scores))
-
-
-@dataclass(frozen=True)
 class Blend:
-    """Log-odds that are a weighted sum of inputs. `loss` is what fitting it left."""
+    """Log-odds from a weighted sum of inputs, bent by a rising line with a slope for each piece."""
 
     weights: Array
     intercept: float
-    loss: float
+    heights: Array
+    """Where the line is at each of the joints."""
 
     def scores(self, inputs: Sequence[Array]) -> Array:
-        total = np.full(inputs[0].shape, self.intercept, dtype=inputs[0].dtype)
-        for weight, values in zip(self.weights.tolist(), inputs, strict=True):
-            total += weight * values
-        return total
+        total = _weighted_sum(inputs, self.weights, self.intercept)
+        return np.asarray(np.interp(total, _JOINTS, self.heights), dtype=total.dtype)
 
 
 class Cells:
@@ -71,14 +61,58 @@ def fit_blend(cells: Cells, inputs: Sequence[Array], start: Array, channel: Chan
     The first inputs are opinions in log-odds: they get weights of 0 or more, pulled towards
     `start`. The others are corrections of either sign, pulled towards 0.
     """
-    values, y, counts = cells.take(inputs), cells.targets, cells.counts
-    usual = np.r_[start, np.zeros(len(inputs) - len(start))]
+    values = cells.take(inputs)
+    weights, intercept, _ = _regress(cells, values, start, channel)
+    pieces = np.clip(weights @ values + intercept, _JOINTS[:-1, None], _JOINTS[1:, None])
+    straight = np.ones(len(pieces))
+    slopes, level, _ = _regress(
+        cells, pieces, straight, channel, _LEAST_SLOPE, -_JOINTS[1:-1].sum()
+    )
+    heights = slopes @ np.clip(_JOINTS, _JOINTS[:-1, None], _JOINTS[1:, None]) + level
+    return Blend(weights, intercept, heights)
+
+
+def estimate_noise(cells: Cells, inputs: Sequence[Array], start: Array) -> float:
+    """Return the share of flipped cells: the rate of 1s that remains where a model is surest of 0.
+
+    It is 0 unless the cells are clearly likelier with it.
+    """
+    values = cells.take(inputs)
+
+    def loss(noise: float) -> float:
+        return _regress(cells, values, start, Channel(noise, 1 - noise))[2]
+
+    clean = loss(0.0)
+    if loss(_LEAST_NOISE) >= clean:
+        return 0.0
+    best = minimize_scalar(loss, bounds=(0, _MOST_NOISE), options={"xatol": 0.003})
+    return float(best.x) if best.x > _LEAST_NOISE and best.fun < clean - _EVIDENCE else 0.0
+
+
+def _weighted_sum(inputs: Sequence[Array], weights: Array, intercept: float) -> Array:
+    total = np.full(inputs[0].shape, intercept, dtype=inputs[0].dtype)
+    for weight, values in zip(weights.tolist(), inputs, strict=True):
+        total += weight * values
+    return total
+
+
+def _regress(
+    cells: Cells,
+    values: Array,
+    start: Array,
+    channel: Channel,
+    least: float = 0.0,
+    start_level: float = 0.0,
+) -> tuple[Array, float, float]:
+    """Return the weights, intercept and loss of a logistic regression through the channel."""
+    y, counts = cells.targets, cells.counts
+    usual = np.r_[start, np.zeros(len(values) - len(start))]
     if not len(y):
-        return Blend(usual, 0.0, 0.0)
+        return usual, start_level, 0.0
     centre = values.mean(axis=1)
     values = np.vstack([values - centre[:, None], np.ones(len(y))])
-    usual = np.r_[usual, usual @ centre]
-    stiffness = np.r_[np.full(len(inputs), _STIFFNESS), 0.1]
+    usual = np.r_[usual, usual @ centre + start_level]
+    stiffness = np.r_[np.full(len(centre), _STIFFNESS), 0.1]
     width = channel.ceiling - channel.floor
 
     def derivatives(weights: Array) -> tuple[float, Array, Array]:
@@ -90,7 +124,7 @@ def fit_blend(cells: Cells, inputs: Sequence[Array], start: Array, channel: Chan
         loss = pull @ (weights - usual) / 2 - counts @ np.log(np.where(y, seen, 1 - seen))
         return loss, values @ (trust * (seen - y)) + pull, trust * slope
 
-    lowest = np.where(np.arange(len(usual)) < len(start), 0, -np.inf)
+    lowest = np.where(np.arange(len(usual)) < len(start), least, -np.inf)
     weights, (loss, gradient, curvature) = usual, derivatives(usual)
     for _ in range(_MAX_ITER):
         # A Newton step within the bounds is a small bounded least-squares problem.
@@ -104,32 +138,4 @@ def fit_blend(cells: Cells, inputs: Sequence[Array], start: Array, channel: Chan
         if -gradient @ step <= _SMALLEST_GAIN:
             break
         weights, (loss, gradient, curvature) = np.maximum(weights + step, lowest), trial
-    return Blend(weights[:-1], float(weights[-1] - weights[:-1] @ centre), float(loss))
-
-
-def estimate_noise(cells: Cells, inputs: Sequence[Array], start: Array) -> float:
-    """Return the share of flipped cells: the rate of 1s that remains where a model is surest of 0.
-
-    It is 0 unless the cells are clearly likelier with it.
-    """
-
-    def loss(noise: float) -> float:
-        return fit_blend(cells, inputs, start, Channel(noise, 1 - noise)).loss
-
-    clean = loss(0.0)
-    if loss(_LEAST_NOISE) >= clean:
-        return 0.0
-    best = minimize_scalar(loss, bounds=(_LEAST_NOISE, _MOST_NOISE), options={"xatol": 0.003})
-    return float(best.x) if best.fun < clean - _EVIDENCE else 0.0
-
-
-def estimate_marked_share(marks: Array, scores: Array) -> float:
-    """Return the share of marks among the cells with the best out-of-fold scores.
-
-    If those cells are all positives, that is the share of positives that were marked; if not, it
-    is too low. The number of cells is the one whose share has the highest lower confidence bound.
-    """
-    hits = np.cumsum(marks.ravel()[np.argsort(-scores, axis=None, kind="stable")] == 1)
-    sizes = np.arange(1, len(hits) + 1)
-    shares = (hits + 1) / (sizes + 2)
-    return float(shares[np.argmax(shares - 1.5 / np.sqrt(sizes))])
+    return weights[:-1], float(weights[-1] - weights[:-1] @ centre), float(loss)

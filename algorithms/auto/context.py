@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelgap.algorithms.arrays import Array
-from labelgap.algorithms.auto.blend import Blend, Cells, Channel, fit_blend
+from labelgap.algorithms.auto.blend import Blend, Cells, fit_blend
+from labelgap.algorithms.auto.channel import Channel
 from labelgap.algorithms.auto.dual import LogisticLoss, Loss, log_odds
 from labelgap.algorithms.auto.folds import Folds, Maps
 from labelgap.algorithms.auto.prototypes import Prototypes, choose_prototypes

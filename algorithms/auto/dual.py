@@ -101,7 +101,7 @@ def solve_dual(
     *,
     offsets: Array | None = None,
     start: Solution | None = None,
-    tol: float = 0.02,
+    tol: float = 0.1,
     max_iter: int = MAX_ITER,
 ) -> Solution:
     """Run conjugate gradients in the kernel's own metric, in single precision.

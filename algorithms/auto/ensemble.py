@@ -7,14 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from labelgap.algorithms.arrays import Array, Matrix
-from labelgap.algorithms.auto.blend import (
-    Blend,
-    Cells,
-    Channel,
-    estimate_marked_share,
-    estimate_noise,
-    fit_blend,
-)
+from labelgap.algorithms.auto.blend import Blend, Cells, estimate_noise, fit_blend
+from labelgap.algorithms.auto.channel import Channel, estimate_marked_share
 from labelgap.algorithms.auto.context import Context, fit_context
 from labelgap.algorithms.auto.dual import Loss, log_odds
 from labelgap.algorithms.auto.folds import Folds

@@ -14,6 +14,7 @@ from labelgap.algorithms.solvers.neighbors import neighbor_graph
 # Trees are grown on at most this much, though every row counts in their leaves.
 _MOST_ROWS, _MOST_COLUMNS, _MOST_TARGETS = 5000, 500, 12
 _FEATURE_SHARE = 0.15
+_DENSE_SHARE = 0.06
 _ROWS_PER_LEAF_ROW = 1500
 # The base rate counts as this many trees.
 _PRIOR_TREES = 0.3
@@ -79,7 +80,10 @@ def _grow(X: Matrix, Y: Array, rows: Array, n_trees: int, rng: np.random.Generat
         min_samples_leaf=2 + len(sample) // _ROWS_PER_LEAF_ROW,
         max_features=_FEATURE_SHARE if len(columns) > 50 else "sqrt",
         random_state=int(rng.integers(2**31)),
-    ).fit(dense(X[rows[sample]][:, columns]), np.squeeze(targets[sample], axis=_single(targets)))
+    ).fit(
+        _for_splitting(X[rows[sample]][:, columns]),
+        np.squeeze(targets[sample], axis=_single(targets)),
+    )
     blocks = row_blocks(len(rows), len(columns))
     members = sparse.vstack([_leaves(trees, X[rows[block]][:, columns]) for block in blocks]).T
     members = sparse.csr_array(members)
@@ -87,6 +91,12 @@ def _grow(X: Matrix, Y: Array, rows: Array, n_trees: int, rng: np.random.Generat
     values = np.repeat(1 / np.maximum(sizes, 1), sizes).astype(np.float32)
     cells = (values, rows[members.indices].astype(np.int32), members.indptr.astype(np.int32))
     return _Grove(columns, trees, sparse.csr_array(cells, (len(sizes), len(Y))), labels.rates)
+
+
+def _for_splitting(X: Matrix) -> Matrix:
+    if not sparse.issparse(X) or X.nnz > _DENSE_SHARE * X.shape[0] * X.shape[1]:
+        return np.asfortranarray(dense(X), dtype=np.float32)
+    return sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape).tocsc()
 
 
 def _single(targets: Array) -> tuple[int, ...]:

@@ -21,23 +21,23 @@ _LANDMARK_CELLS = 200_000_000
 
 
 class Recipe(NamedTuple):
-    """A penalised model: a Gaussian kernel if it has a `sharpness`, else linear with a `focus`."""
+    """A penalised model: a Gaussian kernel if it has a `sharpness`, else linear with a `prior`."""
 
     name: str
     by_rank: bool
     logistic: bool
     lowest_C: float
     sharpness: float = 0.0
-    focus: int = 0
+    prior: str = "even"
 
 
-_FOCUSED_RIDGE = Recipe("focused ridge", True, False, 0.01, focus=1)
+_FOCUSED_RIDGE = Recipe("focused ridge", True, False, 0.01, prior="focused")
 _WIDE_RIDGE = Recipe("wide kernel ridge", True, False, 0.1, sharpness=0.5)
 _NARROW_RIDGE = Recipe("narrow kernel ridge", False, False, 0.3, sharpness=1.5)
 _LOGISTIC = Recipe("logistic", False, True, 0.1)
-_FOCUSED_LOGISTIC = Recipe("focused logistic", True, True, 0.1, focus=2)
+_SPARSE_LOGISTIC = Recipe("sparse logistic", True, True, 0.1, prior="sparse")
 _WIDE_LOGISTIC = Recipe("wide kernel logistic", False, True, 1.0, sharpness=0.5)
-_USUAL = (_FOCUSED_RIDGE, _WIDE_RIDGE, _NARROW_RIDGE, _LOGISTIC, _FOCUSED_LOGISTIC)
+_USUAL = (_FOCUSED_RIDGE, _WIDE_RIDGE, _NARROW_RIDGE, _LOGISTIC, _SPARSE_LOGISTIC)
 
 
 class Effort(NamedTuple):
@@ -101,7 +101,7 @@ def train(recipe: Recipe, X: Matrix, folds: Folds, landmarks: Array, noise: floa
     space = (
         KernelSpace(X, recipe.sharpness, landmarks)
         if recipe.sharpness
-        else LinearSpace(X, recipe.focus)
+        else LinearSpace(X, recipe.prior)
     )
     make_loss = partial(LogisticLoss, noise=noise) if recipe.logistic else Loss
     C = folds.choose_C(space, make_loss, recipe.lowest_C)

@@ -16,6 +16,7 @@ from labelgap.algorithms.training import TrainingSet
 _DENSE_SHARE = 0.1
 # Keeps the landmarks' kernel invertible in single precision, even with repeated rows.
 _JITTER = 1e-2
+_SIGNIFICANT, _SPARSE_SCALE = 2.0, 30.0
 _TINY = 1e-12
 
 
@@ -27,28 +28,36 @@ def single_precision(X: Matrix) -> Matrix:
 
 
 class LinearSpace:
-    """Linear functions. A `focus` above 0 favours, for each label, the features that vary with it.
+    """Linear functions, with a prior variance for each feature's coefficient in each label.
 
-    A coefficient's prior variance is |covariance with the label| ** focus, so that a few features
-    can dominate as under an L1 penalty, at the cost of one L2 fit.
+    "even" gives all the same. "focused" follows the size of the feature's covariance with the
+    label, so that a few features can dominate as under an L1 penalty, at the cost of one L2 fit.
+    "sparse" counts only the covariance beyond chance, so a label with no signal stays constant.
     """
 
-    def __init__(self, X: Matrix, focus: int) -> None:
-        self._X, self._focus = single_precision(X), focus
+    def __init__(self, X: Matrix, prior: str) -> None:
+        self._X, self._prior = single_precision(X), prior
         self.n_coefficients: int = X.shape[1]
         means, squares = (np.asarray(part.mean(axis=0)).ravel() for part in (X, X * X))
         self._variances = np.maximum(squares - means**2, 0).astype(np.float32)
 
     def for_columns(self, loss: Loss, labels: Array) -> Maps:
-        X, prior = self._X, np.ones((self.n_coefficients, 1), np.float32)
-        if self._focus:
-            counts = np.maximum(loss.known.sum(axis=0), 1)
-            centred = (loss.targets - loss.targets.sum(axis=0) / counts) * loss.known
-            prior = np.abs(X.T @ centred) ** self._focus
-        total = self._variances @ prior
-        prior = prior / np.where(total > _TINY, total, np.inf)
-        transposed = X.T
-        return Maps(lambda weights: prior * (transposed @ weights), X.__matmul__)
+        prior, transposed = self._prior_variances(loss), self._X.T
+        return Maps(lambda weights: prior * (transposed @ weights), self._X.__matmul__)
+
+    def _prior_variances(self, loss: Loss) -> Array:
+        total = self._variances.sum()
+        if self._prior == "even" or total <= _TINY:
+            return np.full((1, 1), 1 / total if total > _TINY else 0, np.float32)
+        counts = np.maximum(loss.known.sum(axis=0), 1)
+        rates = loss.targets.sum(axis=0) / counts
+        sums = self._X.T @ ((loss.targets - rates) * loss.known)
+        if self._prior == "focused":
+            totals = self._variances @ np.abs(sums)
+            return np.asarray(np.abs(sums) / np.where(totals > _TINY, totals, np.inf))
+        by_chance = np.sqrt(self._variances[:, None] * (rates * (1 - rates)))
+        beyond = np.maximum(np.abs(sums) / np.sqrt(counts) - _SIGNIFICANT * by_chance, 0)
+        return np.asarray(beyond * (_SPARSE_SCALE / total**1.5))
 
 
 class KernelSpace:

@@ -121,17 +121,18 @@ class AutoLabeler(Learner):
 
         With positives only, every cell but a 1 is unknown.
         """
-        labels, chances = self._judge_cells(X, Y)
-        return np.where(self._is_open(labels), chances, labels)
+        labels, scores = self._judge_cells(X, Y)
+        return np.where(self._is_open(labels), self._filled(scores), labels)
 
     def suspect_cells(self, X: TableLike, Y: TableLike) -> RankedCells:
         """Rank the known cells by how surely the rest of the data contradicts them."""
-        labels, chances = self._judge_cells(X, Y, given_no_mark=False)
-        return rank_cells(np.abs(labels - chances), ~self._is_open(labels))
+        labels, scores = self._judge_cells(X, Y)
+        return rank_cells(np.abs(labels - self._confidence(scores)), ~self._is_open(labels))
 
     def cells_to_label(self, X: TableLike, Y: TableLike) -> RankedCells:
         """Rank the unknown cells by how likely it is that they are filled in wrongly."""
-        labels, chances = self._judge_cells(X, Y)
+        labels, scores = self._judge_cells(X, Y)
+        chances = self._filled(scores)
         return rank_cells(np.minimum(chances, 1 - chances), self._is_open(labels))
 
     @staticmethod
@@ -167,17 +168,24 @@ class AutoLabeler(Learner):
 
     def _assess(self, Y: Array, fit: Fit, rng: np.random.Generator) -> None:
         """Set the threshold and the estimates of accuracy."""
+        channel, is_open = fit.ensemble.context.channel, self._is_open(Y)
         chances = self._confidence(fit.from_features) * self.has_positive_
-        filled = self._confidence(self._given_no_mark(fit.in_context)) * self.has_positive_
-        is_open = self._is_open(Y)
+        filled, luck = self._filled(fit.in_context), rng.random(Y.shape, np.float32)
         # Ranking among a row's known labels alone is easier than among all, so the rest are drawn.
-        drawn = np.where(is_open, rng.random(Y.shape, np.float32) < filled, Y)
-        checked, unmarked = (drawn, np.where(is_open, drawn, np.nan))
-        if not self.positives_only:
-            checked = unmarked = Y
+        drawn = np.where(is_open, luck < filled, Y.astype(np.float32))
+        checked = unmarked = Y
+        if self.positives_only:
+            checked, unmarked = drawn, np.where(is_open, drawn, np.nan)
+        # Where labels are rare, flips outnumber positives, and a cut tuned on them would pass all.
+        aim = luck < channel.true(fit.in_context, Y) if channel.floor else checked
         rule = parse_threshold(self.threshold)
-        own = parse_threshold("micro_f1").cut(0.5, checked, lambda: chances)
-        cut = rule.cut(float(own), checked, lambda: chances)
+        aim = np.asarray(aim, dtype=np.float32)
+        own = (
+            parse_threshold("micro_f1").cut(0.5, aim, lambda: chances)
+            if rule.follows_method
+            else 0.5
+        )
+        cut = rule.cut(float(own), aim, lambda: chances)
         predictions = rule.apply(chances, cut, self.has_positive_)
         self.filling_accuracy_ = estimate_accuracy(unmarked, filled, filled > 0.5)
         self.prediction_accuracy_ = estimate_accuracy(checked, chances, predictions)
@@ -196,10 +204,14 @@ class AutoLabeler(Learner):
         channel = self.ensemble_.context.channel
         return np.asarray(expit(scores)) if self.positives_only else channel.recorded(scores)
 
-    def _judge_cells(
-        self, X: TableLike, Y: TableLike, *, given_no_mark: bool = True
-    ) -> tuple[Array, Array]:
-        """Return the labels, and each cell's probability given all of its row but itself."""
+    def _filled(self, scores: Array) -> Array:
+        """With positives only, the lack of a mark is evidence too."""
+        if self.positives_only:
+            return self.ensemble_.context.channel.true(scores, np.zeros(1)) * self.has_positive_
+        return self._confidence(scores) * self.has_positive_
+
+    def _judge_cells(self, X: TableLike, Y: TableLike) -> tuple[Array, Array]:
+        """Return the labels, and each cell's log-odds given all of its row but itself."""
         features = self._check_new_rows(X)
         labels = self._check_matching_labels(Y, features.shape[0])
         recorded, scores = self._as_recorded(labels), np.empty(labels.shape)
@@ -210,13 +222,7 @@ class AutoLabeler(Learner):
             scores[rows] = self.ensemble_.context.scores(
                 self._scores(features[rows]), recorded[rows]
             )
-        scores = self._given_no_mark(scores) if given_no_mark else scores
-        return labels, self._confidence(scores) * self.has_positive_
-
-    def _given_no_mark(self, scores: Array) -> Array:
-        """With positives only, the lack of a mark is evidence too (Bayes' rule, in log-odds)."""
-        missed = max(1 - self.ensemble_.context.channel.ceiling, 1e-30)
-        return scores + float(np.log(missed)) if self.positives_only else scores
+        return labels, scores
 
     def _as_recorded(self, Y: Array) -> Array:
         return np.nan_to_num(Y) if self.positives_only or self.unknown == "negative" else Y
