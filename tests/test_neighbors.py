@@ -59,7 +59,7 @@ def test_order_and_ties_hold_across_tiles_for_own_and_new_rows(seed, k, width, u
     )
     X, queries = cells[:300], cells[300:]
     search = NeighborSearch(form(X * unit))
-    with patch.object(shortlist, "_TILE_SIDE", 70):
+    with patch.multiple(shortlist, _TILE_SIDE=70, _LEAST_GROUPS=1, _GROUPS_PER_NEIGHBOR=2):
         assert_array_equal(search.nearest(k), in_exact_order(X, None, k))
         assert_array_equal(search.nearest(k, form(queries * unit)), in_exact_order(X, queries, k))
 

@@ -126,7 +126,7 @@ class NeighborSearch:
             self._screen(shortlist, points, half_norms)
             distances, indices = shortlist.distances, shortlist.indices
             in_reach = distances <= shortlist.reach()[:, None]
-            in_doubt = np.diff(distances) <= floors[:, None] + rate * distances[:, 1:]
+            in_doubt = np.diff(distances) < floors[:, None] + rate * distances[:, 1:]
         overflows = half_norms > float(_SINGLE.max) / 8
         is_settled = ~(in_reach[:, -1] & (size < n_others)) & ~overflows
 

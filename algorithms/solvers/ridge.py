@@ -33,17 +33,22 @@ def leave_one_out_ridge(features: Features, targets: Array) -> float:
         basis /= np.sqrt(scale)
         moments = basis.T @ features.transposed_times(targets)
     shrinkage = 1 / (spectrum[:, None] + _RELATIVE_PENALTIES)
+    # The candidates' errors differ far above single precision, which halves the cost.
+    factors, moments = (part.T.astype(np.float32, order="C") for part in (shrinkage, moments))
 
     errors = np.zeros(len(_RELATIVE_PENALTIES))
     for rows in row_blocks(n_rows, max(len(spectrum), targets.shape[1])):
         rotated = basis[rows] if wide else features.times(basis, rows)
         leverage = rotated**2 @ shrinkage + features.centre / n_rows
-        # The candidates' errors differ far above single precision, which halves the cost.
-        rotated, wanted = rotated.astype(np.float32), targets[rows].astype(np.float32)
-        for index, factors in enumerate(shrinkage.T):
-            residuals = rotated @ (factors[:, None] * moments).astype(np.float32) - wanted
-            squares = np.einsum("ij,ij->i", residuals, residuals)
-            errors[index] += squares @ (1 - leverage[:, index]) ** -2
+        rotated, wanted = rotated.astype(np.float32), targets[rows].T.astype(np.float32, order="C")
+        # With few targets, only several candidates together fill a matrix product.
+        for chosen in row_blocks(len(errors), max(rotated.shape) * len(moments)):
+            weights = factors[chosen, None] * moments
+            residuals = weights.reshape(-1, len(spectrum)) @ rotated.T
+            residuals = residuals.reshape(-1, *wanted.shape)
+            residuals -= wanted
+            squares = np.einsum("cji,cji->ic", residuals, residuals)
+            errors[chosen] += (squares / (1 - leverage[:, chosen]) ** 2).sum(axis=0)
     return float(scale * _RELATIVE_PENALTIES[np.argmin(errors)])
 
 

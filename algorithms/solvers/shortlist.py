@@ -14,6 +14,9 @@ from labelgap.algorithms.arrays import Array, Matrix, dense
 _TILE_SIDE = 1200
 # Past this share of a tile, ranking all of its cells is faster than picking out the close ones.
 _CROWDED_SHARE = 0.1
+# With this many groups a neighbour, few groups hold two of the nearest rows.
+_GROUPS_PER_NEIGHBOR = 6
+_LEAST_GROUPS = 64
 _INDEX_BITS = 32
 _EMPTY = np.int64(np.float32(np.inf).view(np.int32)) << _INDEX_BITS
 
@@ -75,14 +78,15 @@ class Shortlist:
 
     def reach(self, queries: slice = slice(None)) -> Array:
         """Return the distance beyond which a row is surely not among a query's nearest k."""
-        kth = _distances(self._keys[queries, self._k - 1])
-        return np.asarray(kth * (1 + self._rate) + self._floors[queries])
+        return self._beyond_doubt(_distances(self._keys[queries, self._k - 1]), queries)
 
     def offer(self, tile: Array, queries: slice, rows: slice) -> None:
         """Take in single-precision distances. Each query must be offered rows in index order."""
         kept = self._keys[queries]
         size = kept.shape[1]
         bounds = np.minimum(self.reach(queries), _distances(kept[:, -1])).astype(np.float32)
+        if np.isinf(bounds).any():
+            bounds = np.fmin(bounds, self._first_bounds(tile, queries))
         close = tile < bounds[:, None]
         if np.count_nonzero(close) > _CROWDED_SHARE * tile.size:
             offered = _keys(tile, np.arange(rows.start, rows.stop))
@@ -92,6 +96,19 @@ class Shortlist:
         else:
             offered = _close_keys(tile, close, rows.start)
         kept[:] = np.sort(np.hstack([kept, offered]), axis=1)[:, :size]
+
+    def _first_bounds(self, tile: Array, queries: slice) -> Array:
+        """Bound the reach without ranking a tile: k of its groups' minima are k of its cells."""
+        n_groups = max(_GROUPS_PER_NEIGHBOR * self._k, _LEAST_GROUPS)
+        depth = tile.shape[1] // n_groups
+        if depth < 2:
+            return np.array(np.inf, np.float32)
+        minima = tile[:, : depth * n_groups].reshape(len(tile), depth, n_groups).min(axis=1)
+        kth = np.maximum(np.partition(minima, self._k - 1)[:, self._k - 1], 0)
+        return np.nextafter(self._beyond_doubt(kth, queries).astype(np.float32), np.inf)
+
+    def _beyond_doubt(self, distances: Array, queries: slice) -> Array:
+        return np.asarray(distances * (1 + self._rate) + self._floors[queries])
 
 
 def _close_keys(tile: Array, close: Array, first_index: int) -> Array:
