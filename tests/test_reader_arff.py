@@ -235,3 +235,15 @@ def test_round_trip(load, values, rows):
     assert_array_equal(data.Y.ravel(), [row[2] for row in rows])
     assert sparse.issparse(data.X) == any(row[3] for row in rows)
     assert not sparse.issparse(data.X) or (data.X.has_canonical_format and data.X.data.all())
+
+
+def test_a_long_run_of_one_type_keeps_names_and_line_numbers(tmp_path):
+    names = [f"real{j}" for j in range(1500)]
+    header = "".join(f"@attribute {name} real\n" for name in names) + "@attribute y {0,1}\n"
+    path = tmp_path / "d.arff"
+    path.write_text(header + "@data\n{1499 2}")
+    data = load_dataset(path, labels=["y"])
+    assert (data.feature_names, data.X[0, 1499]) == (names, 2)
+    path.write_text(header + "@attribute z relational\n")
+    with pytest.raises(InputError, match="line 1502, attribute 'z'"):
+        load_dataset(path)

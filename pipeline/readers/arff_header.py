@@ -1,7 +1,7 @@
 """The declarations above an ARFF file's @data line."""
 
 import re
-from itertools import islice
+from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,11 @@ from labelgap.pipeline.readers.table import Column, Kind
 
 # Published files have quote marks inside bare names, and their XML spells them the same way.
 _BARE_NAME = r"""[^\x00-\x20,{}%'"][^\x00-\x20,{}%]*+"""
-_LINE = re.compile(rf"(?:[ \t]*+(?ai:@attribute)[ \t]++(?:({_BARE_NAME})|({QUOTED}))|)(.*+)\n?+")
+# A line, and a run of further attributes of its type as Weka writes them, to be split at once.
+_LINES = re.compile(
+    rf"(?:[ \t]*+(?ai:@attribute)[ \t]++({_BARE_NAME}|{QUOTED})|)(.*+)\n?+"
+    rf"(?(1)((?:@attribute {_BARE_NAME}\2\n){{0,1000}}+))"
+)
 _MAX_LINES = MAX_COLUMNS + 100_000
 _KINDS: dict[str, Kind] = {
     "numeric": "numeric",
@@ -35,15 +39,22 @@ def read_header(text: str, path: Path) -> Header:
     columns: list[Column] = []
     # Thousands of attributes often share one type, which is then parsed once.
     types: dict[str, tuple[Kind, tuple[str, ...]]] = {}
-    for line, match in enumerate(islice(_LINE.finditer(text), _MAX_LINES), start=1):
-        bare, quoted, rest = match.groups()
-        if bare or quoted:
-            name = bare or unquoted(quoted)
+    line = 0
+    for match in _LINES.finditer(text):
+        line += 1
+        if line > _MAX_LINES:
+            raise InputError(f"{path} is too large: its header exceeds {_MAX_LINES:,} lines.")
+        name, rest, run = match.groups()
+        if name:
             if rest not in types:
-                place = f"{path}, line {line}, attribute {name!r}"
+                place = f"{path}, line {line}, attribute {unquoted(name)!r}"
                 types[rest] = _parse_type(split_words(rest, path, line), place)
             kind, values = types[rest]
-            columns.append(Column(name, kind, values))
+            columns.append(Column(unquoted(name), kind, values))
+            if run:
+                names = f"{rest}\n{run}@attribute ".split(f"{rest}\n@attribute ")[1:-1]
+                columns += map(Column._make, zip(names, repeat(kind), repeat(values)))
+                line += len(names)
             continue
         words = split_words(rest, path, line)
         if not words:
@@ -58,8 +69,6 @@ def read_header(text: str, path: Path) -> Header:
         else:
             expected = "@attribute NAME TYPE" + (" or @data" if columns else "")
             raise InputError(f"{path}, line {line}: expected {expected}, not {rest[:40]!r}.")
-    if line == _MAX_LINES:
-        raise InputError(f"{path} is too large: its header exceeds {_MAX_LINES:,} lines.")
     raise InputError(f"{path} ends before its @data line. Is the file cut short?")
 
 
