@@ -169,7 +169,7 @@ def _score(model: Any, prepared: _Prepared, job: Job) -> tuple[dict[str, float],
         values |= metrics.recovery(Y_true, model.complete(X, Y_given), cells)
     by_label = metrics.per_label(scoring.Y, scores, predictions)
     details = {"labels": {name: each.round(6).tolist() for name, each in by_label.items()}}
-    return values, details | insights(model, prepared.training.X)
+    return values, details | insights(model, prepared.training.X, prepared.preprocessor.columns_)
 
 
 def _model_file(learner: Any, prepared: _Prepared) -> bytes | None:

@@ -11,8 +11,11 @@ _N_PAIRS = 400
 _N_FEATURES = 5
 
 
-def insights(model: Any, X: Matrix) -> dict[str, list[Any]]:
-    """Describe a model that has WSML's `label_correlation_` and `coef_`. X is its training data."""
+def insights(model: Any, X: Matrix, columns: Array | None) -> dict[str, list[Any]]:
+    """Describe a model that has WSML's `label_correlation_` and `coef_`. X is its training data.
+
+    `columns` gives the dataset's feature for each column of X, if some were dropped.
+    """
     if not (hasattr(model, "label_correlation_") and hasattr(model, "coef_")):
         return {}
     mixing = np.asarray(model.label_correlation_)
@@ -21,10 +24,14 @@ def insights(model: Any, X: Matrix) -> dict[str, list[Any]]:
     pairs = zip(*np.unravel_index(cells, related.shape), strict=True)
     # A weight alone depends on its feature's unit.
     effects = model.coef_ * np.sqrt(StandardScaler(with_mean=False).fit(X).var_)
+    origin = np.arange(X.shape[1]) if columns is None else columns
     return {
         "pairs": [[int(j), int(k), float(related[j, k])] for j, k in pairs],
         "features": [
-            [[int(column), float(row[column])] for column in _strongest(np.abs(row), _N_FEATURES)]
+            [
+                [int(origin[column]), float(row[column])]
+                for column in _strongest(np.abs(row), _N_FEATURES)
+            ]
             for row in effects
         ],
     }
