@@ -80,6 +80,12 @@ class ActorPool:
         size = min(size, cluster_cpus())
         return cls([trainer.remote() for _ in range(size)], size)
 
+    def wait_for_one(self) -> None:
+        """Wait until an actor has started, so that its start is not timed as part of a fit."""
+        import ray
+
+        ray.wait([actor.ready.remote(installation()) for actor in self._actors])
+
     def close(self) -> None:
         import ray
 

@@ -69,6 +69,7 @@ class RayBackend:
             if group := [job for job in jobs if job.method.has_members == on_actors]:
                 if on_actors:
                     self._pool = self._pool or ActorPool.start(self._cpus())
+                    self._pool.wait_for_one()
                 else:
                     self._close_pool()
                 yield from self._run_tasks(Queue(group, self._datasets, self._cpus()))

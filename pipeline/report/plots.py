@@ -133,8 +133,9 @@ def critical_difference(ranks: Mapping[str, float], gap: float) -> Figure:
         is_left = index < n_left
         row, end = first_row + (index if is_left else n - 1 - index), 1 if is_left else n
         axes.plot([rank, rank, end], [0, row, row], color="#667", linewidth=0.8, clip_on=False)
-        side = "right" if is_left else "left"
-        axes.text(end, row, f"  {_short(name)} ({rank:.2f})  ", ha=side, va="center")
+        side, gap_to_line = ("right", -0.02) if is_left else ("left", 0.02)
+        text = f"{_short(name)} ({rank:.2f})"
+        axes.text(end + gap_to_line * (n - 1), row, text, ha=side, va="center")
     for index, ends in enumerate(bars):
         axes.plot(ends, [0.5 * index + 0.6] * 2, color=_COLOURS[0], linewidth=3, clip_on=False)
     axes.set(xlim=(1, n), ylim=(first_row + n_left, 0), yticks=[], xlabel="average rank")

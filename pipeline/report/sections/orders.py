@@ -1,5 +1,6 @@
 """Do methods that model label correlation beat those that do not?"""
 
+from labelgap.algorithms import significance
 from labelgap.pipeline.report import verdicts
 from labelgap.pipeline.report.blocks import (
     Best,
@@ -25,10 +26,11 @@ def orders(study: Study) -> Section:
         for names in best.values():
             score = number(merits[names[0]].mean() * sign(study.metric) if names else None)
             cells += [*(names or ["–"]), Best(score) if names == [merits.columns[0]] else score]
-        rival = [name for name in merits if order_of[name] in _ORDERS[1:]][:1]
+        rivals = [name for name in merits if order_of[name] in _ORDERS[1:]]
         advice = "needs a first-order and a higher-order method"
-        if rival and best["first"]:
-            advice = _advice(verdicts.on_dataset(study, merits[rival + best["first"]]))
+        if rivals and best["first"]:
+            pair = merits[rivals[:1] + best["first"]]
+            advice = _advice(verdicts.on_dataset(study, pair), len(rivals))
         dependence = study.details["datasets"][dataset]["dependence"]
         measured = [
             number(dependence["mean_correlation"], ".2f"),
@@ -50,18 +52,19 @@ def orders(study: Study) -> Section:
         rows,
         "φ is the correlation of two labels, and a pair is dependent if a χ² test says so at 1%; "
         "pairs too rare to test are left out. The features may explain that dependence, so the "
-        "scores decide. An order with more methods has more chances to come first, and methods "
-        "differ in more than their order.",
+        "scores decide. Methods differ in more than their order, so tune them all. Noise is "
+        "judged as in the answer, corrected for the number of higher-order methods.",
     )
     introduction = "First-order methods learn each label alone; second-order ones use pairs of "
     blocks: list[Block] = [" ".join([f"{introduction}labels; high-order ones more.", *members])]
     return Section("Do I need to model label correlation?", [*blocks, table])
 
 
-def _advice(verdict: verdicts.Verdict) -> str:
+def _advice(verdict: verdicts.Verdict, n_rivals: int) -> str:
     (gain,) = verdict.leads.values()
     if gain <= 0:
         return f"no: {gain:+.3f}"
-    if verdict.is_beyond_noise:
+    # The best of many rivals has had many chances to lead by luck.
+    if verdict.p_values and n_rivals * max(verdict.p_values.values()) < significance.LEVEL:
         return f"yes: {gain:+.3f}, beyond noise"
     return f"unclear: {gain:+.3f}, {'within noise' if verdict.p_values else 'too few splits'}"

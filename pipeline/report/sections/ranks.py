@@ -74,10 +74,10 @@ def _comparison(study: Study, merits: pd.DataFrame, label: str) -> Iterator[Bloc
         "difference of Nemenyi's test at 5%.",
     )
     direction, rows = sign(study.metric), []
+    tops = [number(merit * direction) for merit in scores.max(axis=1)]
     for method, rank, column in zip(methods, average, scores.T, strict=True):
         cells = [number(merit * direction) for merit in column]
-        is_best = column == scores.max(axis=1)
-        marked = [Best(cell) if best else cell for cell, best in zip(cells, is_best, strict=True)]
+        marked = [Best(c) if c == top else c for c, top in zip(cells, tops, strict=True)]
         rows.append([method, number(rank, ".2f"), *marked])
     yield Table(
         f"ranks {label}",
