@@ -45,8 +45,8 @@ def _against_scikit_learn(name: str, split: Split, C: float) -> Comparison:
     }
     solver = min(loops, key=lambda solver: loops[solver][0])
     seconds, models = loops[solver]
-    peer = f"scikit-learn {solver} loop"
-    return _compare(name, split, C, peer, seconds, loop_scores(models, split))
+    scores = loop_scores(models, split)
+    return _compare(f"{name} ({solver})", split, C, "scikit-learn loop", seconds, scores)
 
 
 def loop_scores(models: dict[int, LogisticRegression], split: Split) -> Array:

@@ -20,20 +20,36 @@ from labelgap import MultilabelKFold, metrics
 _LABELGAP = str(Path(sys.executable).with_name("labelgap"))
 _C = [0.1, 1.0, 10.0, 100.0]
 _RATES = [0.2, 0.4, 0.6]
+_BAD_SPECS = {
+    "syntax error": 'datasets = ["medical"\n[methods.wsml]\n',
+    "unknown key": 'datasets = ["medical"]\nfods = 3\n[methods.wsml]\n',
+}
 
 _wall = partial(timed, clock=time.perf_counter)
 
 
 def run() -> Iterator[Comparison]:
-    seconds, _ = _wall(partial(_command, _LABELGAP, "--help"))
-    peer_seconds, _ = _wall(partial(_command, sys.executable, "-c", "import sklearn"))
-    yield Comparison("labelgap --help", "–", "import sklearn", seconds, peer_seconds, "–")
+    yield from _quick_answers()
     for name in ("medical", "enron", "bibtex"):
         seconds, ours = _wall(partial(_sweep, name), repeats=1)
         peer_seconds, theirs = _wall(partial(_loop, name), repeats=1)
         quality = f"AP {ours:.3f} against {theirs:.3f}"
         peer = "liblinear loop, joblib, no tracking"
         yield Comparison("sweep over C, 63 fits", name, peer, seconds, peer_seconds, quality)
+
+
+def _quick_answers() -> Iterator[Comparison]:
+    seconds, _ = _wall(partial(_command, _LABELGAP, "--help"))
+    peer_seconds, _ = _wall(partial(_command, sys.executable, "-c", "import sklearn"))
+    yield Comparison("labelgap --help", "–", "import sklearn", seconds, peer_seconds, "–")
+    for fault, text in _BAD_SPECS.items():
+        with TemporaryDirectory() as folder:
+            spec = Path(folder, "bad.toml")
+            spec.write_text(text)
+            sweep = partial(subprocess.run, [_LABELGAP, "sweep", spec], capture_output=True)
+            seconds, result = _wall(sweep)
+        status = f"exit status {result.returncode}"
+        yield Comparison("refusing a spec", fault, "import sklearn", seconds, peer_seconds, status)
 
 
 def _command(*words: str) -> None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 Result = TypeVar("Result")
+Row = dict[str, str]
+"""A line of a table, by column."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from benchmarks.timing import Comparison, timed
 from labelgap import WSML, metrics
 from labelgap.algorithms.arrays import dense
 
-_GRID = list(
+GRID = list(
     ParameterGrid(
         {
             "lambda1": [1e-5, 1e-3, 1e-1],
@@ -41,16 +41,16 @@ def run() -> Iterator[Comparison]:
 
 def _grid(name: str, split: Split) -> Comparison:
     X, Y = split.X_train, split.Y_train
-    seconds, ours = timed(lambda: list(WSML(ridge=1.0).fit_grid(X, Y, _GRID)))
+    seconds, ours = timed(lambda: list(WSML(ridge=1.0).fit_grid(X, Y, GRID)))
     # A fit that stops at once goes first, so that the products which a grid shares count once.
-    sample = _GRID[_SAMPLE]
+    sample = GRID[_SAMPLE]
     fits = WSML(ridge=1.0, solver="apg").fit_grid(X, Y, [sample[0] | {"tol": 1e9}, *sample])
     setup, _ = timed(lambda: next(fits), repeats=1)
     solving, theirs = timed(lambda: list(fits), repeats=1)
     gap = max(a.objective_ / b.objective_ - 1 for a, b in zip(ours[_SAMPLE], theirs, strict=True))
-    peer_seconds = setup + solving * len(_GRID) / len(sample)
+    peer_seconds = setup + solving * len(GRID) / len(sample)
     quality = f"objective at most {gap:+.0e} of the peer's"
-    return Comparison(f"{len(_GRID)}-point grid", name, "APG", seconds, peer_seconds, quality)
+    return Comparison(f"{len(GRID)}-point grid", name, "APG", seconds, peer_seconds, quality)
 
 
 def _one_fit(name: str, split: Split) -> Comparison:
