@@ -49,6 +49,10 @@ def test_files_as_people_save_them(load, content):
     assert_array_equal(data.Y, [[1, 0], [nan, 1], [0, 0]])
 
 
+def test_the_names_settle_the_delimiter(load):
+    assert load("x,a,b\n" + "p|q|r|s|t,1,0\nq|r|s|t|u,0,1\n" * 9).Y.shape == (18, 2)
+
+
 def test_an_unnamed_row_number_is_left_out(load):
     with pytest.warns(UserWarning, match="no name are not used.*'column 1'"):
         assert load(",x,a,b\n0,5,1,0\n1,6,0,1\n").feature_names == ["x"]

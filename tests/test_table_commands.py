@@ -14,6 +14,12 @@ from typer.testing import CliRunner
 from labelgap import AutoLabeler, BinaryRelevance
 from labelgap.pipeline import fill_table, load_dataset, load_model, predict_table
 from labelgap.pipeline.cli import app
+from labelgap.pipeline.evaluate import evaluate
+from labelgap.pipeline.plan import make_plan
+from labelgap.pipeline.results import phases
+from labelgap.pipeline.spec import load_spec
+from labelgap.pipeline.store import open_store
+from labelgap.pipeline.tables.example import LABELS, example_table
 from labelgap.pipeline.tables.leaks import find_leaks
 
 QUICK = "--param effort=1"
@@ -154,6 +160,26 @@ def test_a_model_in_the_first_format_still_opens():
     predicted = predict_table(model, rows)
     assert predicted.billing.tolist() == ["yes", "no"]
     assert_allclose(predicted.billing_probability, [0.9404, 0.037], atol=1e-4)
+
+
+def test_a_sweep_reads_text_and_tags_and_keeps_a_model_that_reads_them_too():
+    table = example_table(150)
+    tags = [";".join(np.array(LABELS)[row]) for row in table[LABELS].to_numpy() == "yes"]
+    table[["channel", "message"]].assign(tags=tags).to_parquet("t.parquet")
+    Path("s.toml").write_text(
+        'datasets = [{ path = "t.parquet", labels = ["tags"], unmarked = "by-row" }]\n'
+        "missing = [0.2]\nmask_seeds = [0]\n[methods.binaryrelevance]\nC = 30\n"
+    )
+    plan = make_plan(load_spec("s.toml"))
+    with open_store(Path("out")) as store:
+        [job] = [job for _, jobs in phases(plan, store) for job in jobs]
+    [outcome] = evaluate(plan.datasets["t"], job._replace(keeps_model=True))
+    model = load_model(outcome.model)
+    predicted = predict_table(model, table[["message", "channel"]]).tags.str.contains("delivery")
+    assert model.preprocessor.scaling_ == "table"
+    assert outcome.metrics["macro_auc"] > 0.7
+    delivery = model.predict(plan.datasets["t"].X)[:, model.label_names.index("delivery")]
+    assert_array_equal(predicted.fillna(False).astype(int), delivery)
 
 
 def test_describe_counts_by_hand():

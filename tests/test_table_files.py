@@ -178,6 +178,10 @@ def test_a_data_frame_keeps_its_index_and_types(dtype):
     ("change", "message"),
     [
         (lambda xml: xml.replace(b'r="B2"', b'r="XFD1048576"'), "too large"),
+        (
+            lambda xml: xml.replace(b"</row>", b"<c/>" * 7500 + b"</row>" + b"<row/>" * 7500, 1),
+            "cells",
+        ),
         (lambda xml: b'<!DOCTYPE a [<!ENTITY e "1">]>' + xml, "XML entities"),
         (lambda xml: xml + b" " * 100_000, "too large"),
     ],
@@ -188,6 +192,25 @@ def test_a_workbook_that_expands_is_refused(tmp_path, monkeypatch, change, messa
     monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
     with pytest.raises(InputError, match=message):
         load_dataset(path, ["y"])
+
+
+def test_a_text_that_many_cells_share_counts_for_each(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", [["x", "y"]])
+    uses = b'<row><c t="s"><v>0</v></c></row>' * 2000
+    rewritten(path, lambda xml: xml.replace(b"</row>", b"</row>" + uses))
+    with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as old, zipfile.ZipFile(path, "w") as new:
+        members = {name: old.read(name) for name in old.namelist()}
+        members["xl/sharedStrings.xml"] = f"<sst><si><t>{'a' * 10**6}</t></si></sst>"
+        for name, content in members.items():
+            new.writestr(name, content)
+    with pytest.raises(InputError, match="too large"):
+        load_dataset(path, ["y"])
+
+
+def test_a_lone_column_gains_quotes_with_its_neighbours(tmp_path):
+    (path := tmp_path / "t.csv").write_text("note\nlate, again\nfine\n")
+    write_sheet(read_cells(path, ["note"]), EDITS._replace(changed={}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == 'note,y_probability\n"late, again",\nfine,0.75\n'
 
 
 def test_a_parquet_file_that_expands_is_refused(tmp_path):

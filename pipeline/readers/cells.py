@@ -21,7 +21,7 @@ def as_word(cell: object) -> str:
             return str(int(cell))
         return "" if np.isnan(cell) else repr(float(cell))
     if isinstance(cell, list | tuple | np.ndarray):
-        return "; ".join(map(as_word, cell))
+        return "; ".join(map(as_word, cell)) or "[]"
     if isinstance(cell, set | frozenset):
         return as_word(sorted(map(as_word, cell)))
     return "" if cell is None else str(cell)

@@ -16,12 +16,14 @@ import pyarrow as pa
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.cells import as_word
 from labelgap.pipeline.readers.files import read_encoded_text, unpacked_name
-from labelgap.pipeline.readers.limits import MAX_BYTES, check_cells
+from labelgap.pipeline.readers.limits import MAX_BYTES, check_cells, check_line, check_rows
 from labelgap.pipeline.readers.sheet import (
     HEADER_SEARCH_ROWS,
     Edits,
     Sheet,
+    count_expected,
     find_header,
+    tidy_name,
     tidy_words,
 )
 from labelgap.pipeline.readers.table import Part
@@ -29,6 +31,7 @@ from labelgap.pipeline.readers.table import Part
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_DELIMITERS = (",", ";", "\t", "|")
 _SAMPLE_CHARACTERS = 50_000
 _BLOCK_CELLS = 500_000
 
@@ -68,7 +71,8 @@ class _File:
         for number, span in enumerate(self.spans):
             record = "".join(lines[span])
             body = record.rstrip("\r\n")
-            cells = self._split(body)
+            # A lone column may hold commas, which are about to separate it from others.
+            cells = self._split(body) if self.delimiter else [self._quoted(_unquoted(body))]
             for index, words in edits.changed.items():
                 if number - 1 in words:
                     cells[index] = self._quoted(words[number - 1])
@@ -103,9 +107,13 @@ class _File:
 
 
 def read_delimited(path: Path, expected: Collection[str] = ()) -> Sheet:
+    suffix = unpacked_name(path).suffix
     text, encoding = read_encoded_text(path)
+    check_rows(path, max(text.count("\n"), text.count("\r")))
     lines = io.StringIO(text, newline="").readlines()
-    delimiter = _delimiter(lines)
+    check_line(path, max(map(len, lines), default=0))
+    delimiter = _delimiter(lines, expected) or ("\t" if suffix == ".tsv" else "")
+    check_cells(path, text.count(delimiter or "\0"))
     rows = _rows(lines, delimiter, path)
     first = list(islice(rows, HEADER_SEARCH_ROWS))
     header, names = find_header(
@@ -122,7 +130,6 @@ def read_delimited(path: Path, expected: Collection[str] = ()) -> Sheet:
                 )
             cells += row[: len(names)]
             spans.append(span)
-        check_cells(path, len(spans) * len(names))
         blocks.append(pa.array(cells, pa.large_string()))
     words: Any = pa.chunked_array(blocks, pa.large_string()).combine_chunks()
     columns = [
@@ -130,7 +137,7 @@ def read_delimited(path: Path, expected: Collection[str] = ()) -> Sheet:
         for index in range(len(names))
     ]
     file = _File(lines, encoding, delimiter, spans, len(names))
-    writers = {unpacked_name(path).suffix: file.write_edited}
+    writers = {suffix: file.write_edited}
     return Sheet(names, columns, (_part(path, spans[1:]),), file.frame, writers, delimiter)
 
 
@@ -138,11 +145,25 @@ def _part(path: Path, spans: list[slice]) -> Part:
     return Part(path, np.array([span.start + 1 for span in spans]))
 
 
-def _delimiter(lines: list[str]) -> str:
+def _delimiter(lines: list[str], expected: Collection[str]) -> str:
     """Return what separates the cells, or "" if there is only one column."""
-    sample = "".join(islice(filter(str.strip, lines), HEADER_SEARCH_ROWS))[:_SAMPLE_CHARACTERS]
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
-    return "," if dialect is None else str(dialect.delimiter)
+    filled = islice(filter(str.strip, lines), HEADER_SEARCH_ROWS)
+    head = [line[:_SAMPLE_CHARACTERS] for line in filled]
+
+    def count_names(mark: str) -> int:
+        rows = (line.split(mark) if mark else [line] for line in head if mark in line)
+        names = ([tidy_name(cell).strip('"') for cell in row] for row in rows)
+        return max((count_expected(row, expected) for row in names), default=0)
+
+    # Cells can hold other marks more evenly than the real one, but only that sets the names apart.
+    counts = {mark: count_names(mark) for mark in _DELIMITERS}
+    marks = [mark for mark, count in counts.items() if count == max(counts.values())]
+    if len(marks) == 1:
+        return marks[0]
+    if not any(counts.values()) and count_names(""):
+        return ""
+    dialect = clevercsv.Sniffer().sniff("".join(head)[:_SAMPLE_CHARACTERS], delimiters=marks)
+    return marks[0] if dialect is None else str(dialect.delimiter)
 
 
 def _rows(lines: list[str], delimiter: str, path: Path) -> Iterator[_Row]:

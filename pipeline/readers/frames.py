@@ -18,7 +18,7 @@ from labelgap.pipeline.readers.cells import (
     typed_words,
 )
 from labelgap.pipeline.readers.files import read_bytes
-from labelgap.pipeline.readers.limits import check_bytes, check_cells, check_columns
+from labelgap.pipeline.readers.limits import check_bytes, check_cells, check_sheet_columns
 from labelgap.pipeline.readers.sheet import Edits, Sheet, tidy_name, tidy_words
 from labelgap.pipeline.readers.table import Part
 
@@ -133,7 +133,7 @@ def _from_arrow(cells: Any) -> Any:
 def _check_size(path: Path, content: Any) -> None:
     """Bound what the file unpacks to. One long text that every row repeats takes no space in it."""
     metadata = pq.ParquetFile(content).metadata
-    check_columns(path, metadata.num_columns)
+    check_sheet_columns(path, metadata.num_columns)
     check_cells(path, metadata.num_rows * metadata.num_columns)
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     chunks = [group.column(index) for group in groups for index in range(group.num_columns)]

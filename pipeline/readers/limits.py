@@ -6,6 +6,7 @@ from labelgap.pipeline.errors import InputError
 
 MAX_BYTES = 2**30
 MAX_COLUMNS = 2_000_000
+MAX_SHEET_COLUMNS = 100_000
 MAX_ROWS = 20_000_000
 MAX_CELLS = 250_000_000
 MAX_WORKBOOK_CELLS = 50_000_000
@@ -30,6 +31,10 @@ def check_workbook_cells(source: object, count: int) -> None:
 
 def check_columns(source: object, count: int) -> None:
     _check(source, count, MAX_COLUMNS, "columns")
+
+
+def check_sheet_columns(source: object, count: int) -> None:
+    _check(source, count, MAX_SHEET_COLUMNS, "columns in a table")
 
 
 def check_rows(source: object, count: int) -> None:

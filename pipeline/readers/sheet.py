@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsInt
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from labelgap.algorithms.arrays import Array
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.limits import check_columns
+from labelgap.pipeline.readers.limits import check_sheet_columns
 from labelgap.pipeline.readers.table import Part, check_shape, locate
 from labelgap.pipeline.readers.words import as_number
 
@@ -71,7 +71,7 @@ class Sheet:
             return cells
         return pc.if_else(pc.is_in(pc.utf8_lower(cells), _UNKNOWN), None, cells)
 
-    def fault(self, row: int, index: int, cause: str) -> InputError:
+    def fault(self, row: SupportsInt, index: int, cause: str) -> InputError:
         """Return the error for one cell. `cause` follows the cell's value in the sentence."""
         word = self.words(index)[int(row)].as_py()
         if word is None:
@@ -79,7 +79,7 @@ class Sheet:
         elif as_number(word) is None:
             word = repr(word[:60])
         return InputError(
-            f"{locate(self.parts, row)}, column {self.names[index]!r}: {word} {cause}"
+            f"{locate(self.parts, int(row))}, column {self.names[index]!r}: {word} {cause}"
         )
 
 
@@ -133,7 +133,7 @@ def find_header(
     """
     if not rows:
         raise InputError(f"{part.source} has no header row that names its columns.")
-    check_columns(part.source, max(map(len, rows)))
+    check_sheet_columns(part.source, max(map(len, rows)))
     tidy = [[tidy_name(cell) for cell in row] for row in rows]
     widths = [sum(map(bool, row)) for row in tidy]
     wide = [index for index, width in enumerate(widths) if width > max(widths) / 2]

@@ -2,7 +2,6 @@
 
 import io
 import re
-import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +14,6 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.cells import as_column, as_word, typed_cells, typed_words
 from labelgap.pipeline.readers.files import read_bytes, unpacked_name
-from labelgap.pipeline.readers.limits import check_archive, check_workbook_cells
 from labelgap.pipeline.readers.sheet import (
     HEADER_SEARCH_ROWS,
     Edits,
@@ -25,7 +23,8 @@ from labelgap.pipeline.readers.sheet import (
     tidy_name,
 )
 from labelgap.pipeline.readers.table import Part
-from labelgap.pipeline.readers.workbook_edits import column_number, set_cells
+from labelgap.pipeline.readers.workbook_edits import set_cells
+from labelgap.pipeline.readers.workbook_size import check_workbook
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -86,7 +85,7 @@ def read_workbook(path: Path, expected: Collection[str] = ()) -> Sheet:
     content = read_bytes(path)
     with _reading(path):
         if content.startswith(b"PK"):
-            _check_extent(path, content)
+            check_workbook(path, content)
         books = list(_sheets(path, content))
     if not books:
         raise InputError(f"{path} has no visible sheet with a header and rows.")
@@ -124,22 +123,6 @@ def _first_words(book: _Book) -> list[list[str]]:
 
 def _count_names(book: _Book, expected: Collection[str]) -> int:
     return max(count_expected(list(map(tidy_name, row)), expected) for row in _first_words(book))
-
-
-def _check_extent(path: Path, content: bytes) -> None:
-    """The reader holds each sheet as a full rectangle, so one far cell could exhaust memory."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        check_archive(path, archive)
-        n_cells = 0
-        for name in archive.namelist():
-            text = archive.read(name)
-            if b"<!ENTITY" in text:
-                raise InputError(f"{path} is refused, because {name} declares XML entities.")
-            letters = set(re.findall(rb"""\sr\s*=\s*["']([A-Za-z]{1,8})""", text))
-            rows = set(re.findall(rb"""\sr\s*=\s*["'][A-Za-z]*(\d{1,12})""", text))
-            width = max((column_number(each.decode()) for each in letters), default=1)
-            n_cells += width * max(map(int, rows), default=0)
-        check_workbook_cells(path, n_cells)
 
 
 @contextmanager

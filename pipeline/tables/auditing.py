@@ -32,7 +32,7 @@ def audit_cells(reading: Reading, chances: Array, top: int) -> pd.DataFrame:
         "finding": np.repeat(list(lists), [len(cells.rows[:top]) for cells in lists.values()]),
         sheet.parts[0].unit: sheet.parts[0].positions[rows],
         "label": np.array(names, dtype=object)[labels],
-        "given": np.where(np.isnan(given), None, words[labels, (given == 1).astype(int)]),  # type: ignore[call-overload]
+        "given": np.where(np.isnan(given), None, words[labels, (given == 1).astype(int)]),
         "suggested": words[labels, (chances[rows, labels] > 0.5).astype(int)],
         "doubt": doubts.round(DIGITS),
     }

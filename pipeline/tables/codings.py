@@ -1,6 +1,7 @@
 """How a column becomes features. A coding is plain data, so a model file holds it as JSON."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 import numpy as np
@@ -119,34 +120,24 @@ def category_key(word: str) -> str:
     return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", " ".join(word.casefold().removesuffix(".").split()))
 
 
-def find_column(sheet: Sheet, name: str) -> int | None:
-    """Return the column with this name, or else the only one that differs from it in case."""
-    if name in sheet.names:
-        return sheet.names.index(name)
-    alike = [i for i, other in enumerate(sheet.names) if other.casefold() == name.casefold()]
-    return alike[0] if len(alike) == 1 else None
+def find_columns(sheet: Sheet, names: Iterable[str]) -> list[int | None]:
+    """Return the column with each name, or else one whose name differs from it in case."""
+    exact = {name: index for index, name in enumerate(sheet.names)}
+    alike = {name.casefold(): index for name, index in exact.items()}
+    return [exact.get(name, alike.get(name.casefold())) for name in names]
 
 
 def encode_columns(sheet: Sheet, codings: list[Coding]) -> Matrix:
     """Return the features of a sheet's rows. Columns are found by name, and others do not count."""
-    found = [(coding, find_column(sheet, coding.column)) for coding in codings]
+    found = list(zip(codings, find_columns(sheet, (each.column for each in codings)), strict=True))
     if missing := [repr(coding.column) for coding, index in found if index is None]:
         raise InputError(
             f"{sheet.source} lacks columns that the model learned from: {', '.join(missing[:20])}. "
             "Add them; their cells may be blank."
         )
-    check_width(sheet, codings)
-    return join_blocks([coding.encode(sheet, i) for coding, i in found if i is not None])
-
-
-def check_width(sheet: Sheet, codings: list[Coding]) -> None:
     width = sum(len(coding.names) for coding in codings if not isinstance(coding, Text))
     check_cells(sheet.source, sheet.n_rows * width)
-
-
-def join_blocks(blocks: list[Matrix]) -> Matrix:
-    if any(map(sparse.issparse, blocks)):
-        X = sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")
-        X.sort_indices()
-        return X
-    return np.hstack(blocks)
+    blocks = [coding.encode(sheet, index) for coding, index in found if index is not None]
+    if not any(map(sparse.issparse, blocks)):
+        return np.hstack(blocks)
+    return sparse.hstack(list(map(sparse.csr_matrix, blocks)), format="csr").sorted_indices()

@@ -39,7 +39,7 @@ def example_table(n_rows: int = 600) -> pd.DataFrame:
     urgent = random.random(n_rows) < 0.04 + 0.45 * (amount > 100) + 0.45 * (channel == "phone")
     truth = np.column_stack([billing, delivery, defect, refund, urgent])
     # People do not say everything that they mean.
-    mentioned = truth & (random.random(truth.shape) < [0.9, 0.9, 0.9, 0.6, 0.6])
+    mentioned = truth & (random.random(truth.shape) < np.array([0.9, 0.9, 0.9, 0.6, 0.6]))
     messages = []
     for row in mentioned:
         topics = [phrases for phrases, on in zip(_PHRASES.values(), row, strict=True) if on]

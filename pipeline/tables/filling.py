@@ -69,7 +69,7 @@ def fill_labels(
     confident = np.maximum(chances, 1 - chances).round(DIGITS) >= min_confidence
     if spelling.tag_column:
         # A list with a doubtful tag left out would pass for a complete one.
-        untagged = unknown.all(axis=1, keepdims=True)
+        untagged = np.asarray(reading.sheet.known(reading.label_columns[0]).is_null())[:, None]
         confident &= ~untagged | confident.all(axis=1, keepdims=True)
     filled, yes = unknown & confident, chances > 0.5
     added = {

@@ -45,13 +45,8 @@ def choose_coding(sheet: Sheet, index: int) -> Coding | str:
         # A few ids that each recur often, such as those of shops, are categories.
         is_key = len(filled.unique()) >= max(10, len(filled) / 10)
         return IDENTIFIER if is_key else _for_words(name, cells)
-    spread = filled.take(
-        np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE_CELLS), dtype=int)
-    )
-    dated = [date_parts(word) for word in as_text(spread).to_pylist()]
     found = readings(cells)
-    # Some amounts look like 20240131, so such a column must have no other kind of number.
-    if np.mean([part is not None for part in dated]) > (0.8 if found.unreadable.any() else 0.999):
+    if _holds_dates(filled, are_numbers=not found.unreadable.any()):
         days, day_first = read_dates(sheet, index)
         return Dates(column=name, day_first=day_first, has_times=bool((days % 1 > 0).any()))
     if not _holds_numbers(cells, found):
@@ -63,6 +58,13 @@ def choose_coding(sheet: Sheet, index: int) -> Coding | str:
     if (known == 1).all() and len(known) < len(numbers):
         return YesNo(column=name, blank_is_no=True)
     return Numbers(column=name, decimal_mark=decimal_mark)
+
+
+def _holds_dates(filled: Any, *, are_numbers: bool) -> bool:
+    rows = np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE_CELLS), dtype=int)
+    dated = (date_parts(word) is not None for word in as_text(filled.take(rows)).to_pylist())
+    # Some amounts look like 20240131, so such a column must have no other kind of number.
+    return all(dated) if are_numbers else sum(dated) > 0.8 * len(rows)
 
 
 def _holds_numbers(cells: Any, found: Readings) -> bool:

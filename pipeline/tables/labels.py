@@ -136,7 +136,7 @@ def split_tags(cell: str, separator: str) -> list[str]:
 
 def _separator(cells: list[str]) -> str:
     if found := Counter(mark for cell in cells for mark in re.findall(_TAG_SEPARATOR, cell)):
-        return found.most_common(1)[0][0]
+        return str(found.most_common(1)[0][0])
     # Spaces separate tags if a few words combine in many ways, unlike those of "heart failure".
     words = {word for cell in cells for word in cell.casefold().split()}
     return " " if len(words) < len({cell.casefold() for cell in cells}) else "; "

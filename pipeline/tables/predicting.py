@@ -12,7 +12,7 @@ from labelgap.pipeline.readers.features import encode_features
 from labelgap.pipeline.readers.frames import edit_frame, read_frame
 from labelgap.pipeline.readers.sheet import Edits, Sheet
 from labelgap.pipeline.readers.table import Table
-from labelgap.pipeline.tables.codings import Coding, Numbers, encode_columns, find_column
+from labelgap.pipeline.tables.codings import Coding, Numbers, encode_columns, find_columns
 from labelgap.pipeline.tables.filling import DIGITS, chance_word, join_tags, with_free_names
 from labelgap.pipeline.tables.labels import Spelling
 
@@ -53,8 +53,7 @@ def predict_labels(model: Model, sheet: Sheet, X: Matrix) -> Edits:
         words = np.array(spelling.words, dtype=object)
         columns = {name: words[label, decisions[:, label]] for label, name in enumerate(names)}
     changed, added = {}, {}
-    for name, cells in columns.items():
-        index = find_column(sheet, name)
+    for (name, cells), index in zip(columns.items(), find_columns(sheet, columns), strict=True):
         if index is None:
             added[name] = cells
         elif sheet.known(index).null_count == sheet.n_rows:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _MAX_LEAKS = 10
 _MAX_FINDINGS = 5
+_FEW_CELLS = 50
 # A gain over guessing that would not show in the table's figures.
 _NO_GAIN = 0.001
 
@@ -89,6 +90,10 @@ def print_filling(reading: Reading, filling: "Filling") -> None:
     )
     for labels, remark in (
         (filling.accuracy < filling.guessing_accuracy + _NO_GAIN, "No better than guessing"),
+        (
+            (len(Y) - n_blank < _FEW_CELLS) & ~np.isnan(filling.accuracy),
+            f"Only a rough figure, from fewer than {_FEW_CELLS} known cells",
+        ),
         (only_positive, "Accuracy cannot be checked where no cell says no"),
     ):
         if labels.any():

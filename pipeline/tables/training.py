@@ -76,7 +76,7 @@ def train(data: Dataset, learner: Any, only_positive: Array, progress: Progress)
         for mode in np.unique(only_positive):
             labels, member = np.flatnonzero(only_positive == mode), clone(learner)
             if isinstance(member, AutoLabeler):
-                member.set_params(**_mode(bool(mode), only_positive.any()))
+                member.set_params(**_mode(bool(mode), bool(only_positive.any())))
                 report = partial(_report, progress, done, len(labels), len(only_positive))
                 member.fit(X[rows], data.Y[rows][:, labels], progress=report)
             else:
