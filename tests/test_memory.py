@@ -4,8 +4,9 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
+from scipy import sparse
 
-from labelgap import RankSVM
+from labelgap import BinaryRelevance, RankSVM
 from labelgap.algorithms import memory
 from labelgap.algorithms.memory import require_memory
 
@@ -47,6 +48,12 @@ def test_a_kernel_on_twenty_thousand_rows_is_refused():
     X = np.random.default_rng(0).normal(size=(21_000, 1))
     with pytest.raises(MemoryError, match=r"would need about 14 GB.*BinaryRelevance"):
         RankSVM(kernel="rbf").fit(X, np.hstack([X > 0, X < 0]))
+
+
+def test_more_coefficients_than_fit_are_refused():
+    X, Y = sparse.eye_array(2, 10**6, format="csr"), np.tile([[0], [1]], 100_000)
+    with pytest.raises(MemoryError, match=r"100,000 labels .* would need about 2,400 GB.*MLkNN"):
+        BinaryRelevance().fit(X, Y)
 
 
 @linux_only

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from labelgap.algorithms.arrays import Array, Matrix
+from labelgap.algorithms.memory import require_memory
 from labelgap.algorithms.solvers.logistic import fit_logistic, prior_log_odds
 from labelgap.algorithms.training import TrainingSet
 from labelgap.algorithms.transformation import (
@@ -89,6 +90,12 @@ class BinaryRelevance(Transformation):
             self._fit_estimators(training)
 
     def _fit_logistic(self, training: TrainingSet) -> None:
+        (n, d), q = training.X.shape, training.Y.shape[1]
+        require_memory(
+            8 * q * (3 * d + n),
+            f"{type(self).__name__} with {q:,} labels and {d:,} features",
+            "Fit fewer labels at a time, or use MLkNN.",
+        )
         design = shared_design(training)
         fit = training.shared(
             "logistic fit",

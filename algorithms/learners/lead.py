@@ -122,10 +122,10 @@ class LEAD(LinkedLearner):
         return np.where(np.isnan(labels), chances, labels)
 
     def _fit(self, training: TrainingSet) -> None:
-        n_labels = training.Y.shape[1]
+        n_features, n_labels = training.X.shape[1], training.Y.shape[1]
         require_memory(
-            _SEARCH_BYTES_PER_PAIR * n_labels**2,
-            f"LEAD with {n_labels:,} labels",
+            n_labels * (_SEARCH_BYTES_PER_PAIR * n_labels + 24 * n_features),
+            f"LEAD with {n_labels:,} labels and {n_features:,} features",
             "Use BinaryRelevance or RAkEL.",
         )
         self.parents_ = learn_parents(self._errors(training), self.max_parents)
