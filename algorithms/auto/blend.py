@@ -16,7 +16,7 @@ _STIFFNESS = 10.0
 _MOST_CELLS_OF_A_CLASS = 60_000
 _LEAST_NOISE, _MOST_NOISE = 0.01, 0.4
 # The gain in log-likelihood that noise must bring to be believed.
-_EVIDENCE = 4.0
+_EVIDENCE = 2.5
 _MAX_ITER, _SMALLEST_GAIN = 30, 0.02
 _JOINTS = np.array([-1e4, -4, -2.5, -1, 0.5, 2, 1e4])
 _LEAST_SLOPE = 0.1

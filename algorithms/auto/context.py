@@ -54,7 +54,7 @@ def fit_context(
     unknown = np.isnan(Y)
     space = _LinkSpace(chances, Y)
     fit = folds.fit(space, LogisticLoss, _C, offsets=log_odds(chances), max_iter=_MAX_ITER)
-    opinions = [base, base + np.where(unknown, fit.refitted, fit.held_out)]
+    opinions = [base, base + np.where(unknown, fit.from_all, fit.held_out)]
     prototypes, centre, links = None, space.centre, fit.coefficients
     del space, fit
     if n_prototypes:

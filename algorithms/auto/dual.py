@@ -16,7 +16,7 @@ from labelgap.algorithms.arrays import Array
 from labelgap.algorithms.solvers.logistic_batch import ratio
 from labelgap.algorithms.solvers.logistic_design import column_dots
 
-MAX_ITER = 40
+MAX_ITER = 30
 
 # A score moves at most this far in a step, as the curvature is only known where it starts.
 _LONGEST_MOVE = 4.0
@@ -31,13 +31,13 @@ class Solution(NamedTuple):
 
 
 class Loss:
-    """Half the squared error of the known cells of Y."""
+    """Half the squared error of the known cells of Y, which may be probabilities."""
 
     is_quadratic = True
 
     def __init__(self, Y: Array) -> None:
         self.known = (~np.isnan(Y)).astype(np.float32)
-        self.targets = (Y == 1).astype(np.float32)
+        self.targets = np.fmax(Y, 0, dtype=np.float32)
         self.rates: Array = (self.targets.sum(axis=0) + 0.5) / (self.known.sum(axis=0) + 1)
 
     def best_constant(self) -> Array:

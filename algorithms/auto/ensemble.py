@@ -12,8 +12,14 @@ from labelgap.algorithms.auto.channel import Channel, estimate_marked_share
 from labelgap.algorithms.auto.context import Context, fit_context
 from labelgap.algorithms.auto.dual import Loss, log_odds
 from labelgap.algorithms.auto.folds import Folds
-from labelgap.algorithms.auto.forest import grow_forest
-from labelgap.algorithms.auto.members import Effort, Member, Trained, train
+from labelgap.algorithms.auto.members import (
+    FOREST,
+    Candidate,
+    Effort,
+    Member,
+    try_forest,
+    try_recipe,
+)
 from labelgap.algorithms.auto.scaling import Scaling, choose_scaling
 
 Progress = Callable[[str, float], object]
@@ -25,19 +31,20 @@ _MANY_ROWS = 3000
 
 @dataclass(frozen=True)
 class Ensemble:
-    """`scalings` holds the log-like one and the one by rank. Scores are log-odds of a true 1."""
+    """`scalings` holds the log-like one and the one by rank. A member with no weight is None."""
 
     scalings: tuple[Scaling, ...]
-    members: list[Member]
+    members: list[Member | None]
     prior: Array
     blend: Blend
     context: Context
 
     def scores(self, X: Matrix) -> Array:
+        """Return the log-odds of a true 1, from raw features."""
         views = [scaling.apply(X) for scaling in self.scalings]
         opinions = [
-            member.model.scores(views[member.by_rank]) if weight else np.zeros((X.shape[0], 1))
-            for member, weight in zip(self.members, self.blend.weights, strict=False)
+            member.model.scores(views[member.by_rank]) if member else np.zeros((X.shape[0], 1))
+            for member in self.members
         ]
         shape = (X.shape[0], len(self.prior))
         return self.blend.scores([np.broadcast_to(part, shape) for part in (*opinions, self.prior)])
@@ -47,6 +54,7 @@ class Fit(NamedTuple):
     """The model, with log-odds of the training cells that have not seen those cells."""
 
     ensemble: Ensemble
+    penalties: dict[str, float | None]
     from_features: Array
     in_context: Array
 
@@ -62,7 +70,7 @@ def fit_ensemble(
     marked_share: float | None,
 ) -> Fit:
     steps = ["scaling", *(recipe.name for recipe in effort.recipes)]
-    steps += ["extra trees"] * bool(effort.n_trees) + ["blend", "other labels"]
+    steps += [FOREST] * bool(effort.n_trees) + ["blend", "other labels", "refit"]
 
     def begin(step: str) -> None:
         progress(step, steps.index(step) / len(steps))
@@ -75,25 +83,24 @@ def fit_ensemble(
     folds, cells = Folds.cut(Y, n_folds, seed), Cells(Y, rng)
     prior, held_out_prior = log_odds(Loss(Y).rates), log_odds(folds.held_out_rates())
 
-    trained: list[Trained] = []
+    tried: list[Candidate] = []
 
     def opinions() -> tuple[list[Array], Array]:
-        even = np.full(len(trained), 1 / len(trained))
-        return [*(one.held_out for one in trained), held_out_prior], even
+        even = np.full(len(tried), 1 / len(tried))
+        return [*(one.held_out for one in tried), held_out_prior], even
 
     noise = 0.0
     last_ridge = [recipe for recipe in effort.recipes if not recipe.logistic][-1]
     for recipe in effort.recipes:
         begin(recipe.name)
         landmarks = effort.landmarks(len(Y), rng)
-        trained.append(train(recipe, views[recipe.by_rank], folds, landmarks, noise))
+        tried.append(try_recipe(recipe, views[recipe.by_rank], folds, landmarks, noise))
         # Flips only shift and shrink a least-squares fit, so those come first and reveal them.
         if recipe is last_ridge and not positives_only:
             noise = estimate_noise(cells, *opinions())
     if effort.n_trees:
-        begin("extra trees")
-        forest, scores = grow_forest(views[1], len(scalings[1].words), folds, effort.n_trees, rng)
-        trained.append(Trained(Member("extra trees", True, None, forest), scores, scores))
+        begin(FOREST)
+        tried.append(try_forest(views[1], len(scalings[1].words), folds, effort.n_trees, rng))
 
     begin("blend")
     channel, (inputs, even) = Channel(noise, 1 - noise), opinions()
@@ -102,11 +109,18 @@ def fit_ensemble(
         channel = Channel(0.0, marked_share or estimate_marked_share(Y, blend.scores(inputs)))
         blend = fit_blend(cells, inputs, even, channel)
     from_features = blend.scores(inputs)
-    best = blend.scores([*(one.best for one in trained), np.where(np.isnan(Y), prior, inputs[-1])])
-    members = [one.member for one in trained]
-    trained.clear()
+    best = blend.scores([*(one.best for one in tried), np.where(np.isnan(Y), prior, inputs[-1])])
+    penalties, finishers = {one.name: one.C for one in tried}, [one.finish for one in tried]
+    tried.clear()
     inputs.clear()
 
     begin("other labels")
     context, in_context = fit_context(best, folds, cells, channel, effort.n_prototypes, rng)
-    return Fit(Ensemble(scalings, members, prior, blend, context), from_features, in_context)
+
+    begin("refit")
+    # Each cell becomes its expected record: unknown ones are filled in, doubtful ones softened.
+    filled = channel.floor + (channel.ceiling - channel.floor) * channel.true(in_context, Y)
+    pairs = zip(finishers, blend.weights, strict=False)
+    members = [finish(filled) if weight else None for finish, weight in pairs]
+    ensemble = Ensemble(scalings, members, prior, blend, context)
+    return Fit(ensemble, penalties, from_features, in_context)

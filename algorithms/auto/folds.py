@@ -15,8 +15,9 @@ _NO_FOLD = -1
 _BATCH_CELLS, _NARROWEST_BATCH = 500_000, 32
 _TUNING_CELLS, _FEWEST_TUNING_COLUMNS = 200_000, 20
 _C_STEP, _N_C_STEPS = 3.0, 8
-# A weaker penalty costs more iterations, so it must cut the error by this share.
-_WORTHWHILE = 1e-3
+# A weaker penalty costs more iterations, so it must gain this share of the error that is left,
+# or of the error removed so far if that is less.
+_WORTHWHILE = 3e-3
 
 
 class Maps(NamedTuple):
@@ -37,10 +38,10 @@ class Space(Protocol):
 
 
 class FoldFit(NamedTuple):
-    """`held_out` scores each row without its fold; `refitted` and the model use all rows."""
+    """`held_out` scores each row without its fold; `from_all` and the model use all rows."""
 
     held_out: Array
-    refitted: Array
+    from_all: Array
     coefficients: Array
     intercept: Array
 
@@ -61,9 +62,14 @@ class Folds:
                 of_row[rows] = fold
         return cls(Y.astype(np.float32, order="C"), of_row)
 
+    @classmethod
+    def none(cls, Y: Array) -> "Folds":
+        """Hold nothing out. Y may hold probabilities."""
+        return cls(Y, np.full(len(Y), _NO_FOLD - 1))
+
     @property
     def count(self) -> int:
-        return int(self.of_row.max()) + 1
+        return max(int(self.of_row.max()) + 1, 0)
 
     def held_out_rates(self) -> Array:
         """Return each label's share of positives outside each row's fold."""
@@ -81,11 +87,14 @@ class Folds:
         loss = make_loss(self._without(labels, folds))
         scored = ~np.isnan(self.Y[:, labels]) & (self.of_row[:, None] == folds)
         truth, maps = self.Y[:, labels][scored], space.for_columns(loss, labels)
+        unskilled = np.sum((np.broadcast_to(loss.rates, scored.shape)[scored] - truth) ** 2)
         best, least_error, solution = lowest, np.inf, None
         for C in lowest * _C_STEP ** np.arange(_N_C_STEPS):
             solution = solve_dual(_kernel_product(maps), loss, C, start=solution)
             error = np.sum((loss.chances(solution.scores[scored]) - truth) ** 2, dtype=float)
-            if error >= (1 - _WORTHWHILE) * least_error:
+            if error >= least_error - _WORTHWHILE * np.clip(
+                unskilled - least_error, 0, least_error
+            ):
                 break
             best, least_error = float(C), error
         return best
@@ -99,7 +108,7 @@ class Folds:
         max_iter: int = MAX_ITER,
     ) -> FoldFit:
         """Fit every label. With `offsets`, the scores are what the model adds to them."""
-        held_out, refitted = np.empty_like(self.Y), np.empty_like(self.Y)
+        held_out, from_all = np.empty_like(self.Y), np.empty_like(self.Y)
         coefficients = np.empty((space.n_coefficients, self.Y.shape[1]), np.float32)
         intercept = np.empty(self.Y.shape[1])
         for labels, folds in self._batches(space):
@@ -115,14 +124,14 @@ class Folds:
                 rows, columns = self.of_row == fold, folds == fold
                 held_out[np.ix_(rows, labels[columns])] = scores[rows][:, columns]
             if (final := folds == _NO_FOLD).any():
-                refitted[:, labels[final]] = scores[:, final]
+                from_all[:, labels[final]] = scores[:, final]
                 coefficients[:, labels[final]] = maps.to_coefficients(weights)[:, final]
                 intercept[labels[final]] = constants[final]
-        return FoldFit(held_out, refitted, coefficients, intercept)
+        return FoldFit(held_out, from_all, coefficients, intercept)
 
     def _batches(self, space: Space) -> Iterator[tuple[Array, Array]]:
         """Yield each column's label and fold. Labels of like frequency converge alike."""
-        by_frequency = np.argsort((self.Y == 1).sum(axis=0), kind="stable")
+        by_frequency = np.argsort(np.nansum(self.Y, axis=0), kind="stable")
         labels = np.repeat(by_frequency, self.count + 1)
         folds = np.resize(np.arange(_NO_FOLD, self.count), len(labels))
         height = max(len(self.Y), space.n_coefficients)

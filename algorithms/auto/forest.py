@@ -21,7 +21,7 @@ _PRIOR_TREES = 0.3
 
 
 @dataclass(frozen=True)
-class _Grove:
+class Grove:
     """The trees of one fold. `shares` has a row per node: 1/size for each row that ends in it."""
 
     columns: Array
@@ -29,44 +29,42 @@ class _Grove:
     shares: Matrix
     rates: Array
 
-    def chances(self, X: Matrix, cells: Array) -> Array:
-        """`cells` marks the positives of the training rows and, beside them, the known cells."""
+    def chances(self, X: Matrix, labels: Loss) -> Array:
         chances = np.empty((X.shape[0], len(self.rates)))
-        for block in row_blocks(len(chances), _MOST_COLUMNS + cells.shape[1]):
+        for block in row_blocks(len(chances), _MOST_COLUMNS + len(self.rates)):
             neighbors = _leaves(self.trees, X[block][:, self.columns]) @ self.shares
-            positive, known = np.hsplit(neighbors @ cells, 2)
+            positive, known = neighbors @ labels.targets, neighbors @ labels.known
             chances[block] = (positive + _PRIOR_TREES * self.rates) / (known + _PRIOR_TREES)
         return chances
 
 
 @dataclass(frozen=True)
 class Forest:
-    """A grove for each fold, grown without it. Of the first `n_words` columns only signs count."""
+    """Groves and their rows' labels. Of the first `n_words` columns, only the signs count."""
 
-    groves: list[_Grove]
-    cells: Array
+    groves: list[Grove]
+    labels: Array
     n_words: int
 
     def scores(self, X: Matrix) -> Array:
-        X, cells = _with_signs(X, self.n_words), self.cells.astype(np.float32)
-        return log_odds(sum(grove.chances(X, cells) for grove in self.groves) / len(self.groves))
+        X, labels = _with_signs(X, self.n_words), Loss(self.labels)
+        return log_odds(np.mean([grove.chances(X, labels) for grove in self.groves], axis=0))
 
 
-def grow_forest(
+def grow_groves(
     X: Matrix, n_words: int, folds: Folds, n_trees: int, rng: np.random.Generator
-) -> tuple[Forest, Array]:
-    """Return the forest, and each row's log-odds from the grove that has not seen it."""
+) -> tuple[list[Grove], Array]:
+    """Return a grove without each fold, and each row's log-odds from the one that lacks it."""
     X, groves, held_out = _with_signs(X, n_words), [], np.empty_like(folds.Y)
-    cells = np.hstack([folds.Y == 1, ~np.isnan(folds.Y)])
     for fold in range(folds.count):
         inside = folds.of_row == fold
         rest = np.flatnonzero(~inside if folds.count > 1 else inside)
         groves.append(_grow(X, folds.Y, rest, -(-n_trees // folds.count), rng))
-        held_out[inside] = log_odds(groves[-1].chances(X[inside], cells.astype(np.float32)))
-    return Forest(groves, cells, n_words), held_out
+        held_out[inside] = log_odds(groves[-1].chances(X[inside], Loss(folds.Y)))
+    return groves, held_out
 
 
-def _grow(X: Matrix, Y: Array, rows: Array, n_trees: int, rng: np.random.Generator) -> _Grove:
+def _grow(X: Matrix, Y: Array, rows: Array, n_trees: int, rng: np.random.Generator) -> Grove:
     labels = Loss(Y[rows])
     targets = (labels.targets - labels.rates) * labels.known
     if targets.shape[1] > _MOST_TARGETS:
@@ -90,7 +88,7 @@ def _grow(X: Matrix, Y: Array, rows: Array, n_trees: int, rng: np.random.Generat
     sizes = np.diff(members.indptr)
     values = np.repeat(1 / np.maximum(sizes, 1), sizes).astype(np.float32)
     cells = (values, rows[members.indices].astype(np.int32), members.indptr.astype(np.int32))
-    return _Grove(columns, trees, sparse.csr_array(cells, (len(sizes), len(Y))), labels.rates)
+    return Grove(columns, trees, sparse.csr_array(cells, (len(sizes), len(Y))), labels.rates)
 
 
 def _for_splitting(X: Matrix) -> Matrix:

@@ -1,5 +1,6 @@
 """The models that score labels from features alone, and how many of them each effort affords."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -10,14 +11,15 @@ from scipy.sparse import eye_array
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.auto.dual import LogisticLoss, Loss
 from labelgap.algorithms.auto.folds import Folds
-from labelgap.algorithms.auto.forest import Forest
+from labelgap.algorithms.auto.forest import Forest, grow_groves
 from labelgap.algorithms.auto.spaces import KernelSpace, LinearSpace
 from labelgap.algorithms.solvers.kernels import Kernel, KernelExpansion
 
 # A least-squares score is read as a probability, with its ends bent over this many of the
 # label's standard deviations.
 _BEND, _LEAST_BEND = 0.3, 0.005
-_LANDMARK_CELLS = 200_000_000
+_LANDMARK_CELLS = 150_000_000
+FOREST = "extra trees"
 
 
 class Recipe(NamedTuple):
@@ -80,43 +82,62 @@ class Penalised:
 class Member:
     """A model that gives log-odds, from the features under one of the two scalings."""
 
-    name: str
     by_rank: bool
-    C: float | None
     model: Penalised | Forest
 
 
-class Trained(NamedTuple):
-    """A member with its scores of the training rows: without each row's fold, and at their best.
+class Candidate(NamedTuple):
+    """A model's log-odds of the training rows, and how to fit it for good to filled-in labels.
 
-    The `best` score of an unknown cell comes from the model on all rows, which has not seen it.
+    `held_out` is without each row's fold. So is `best` for known cells; for an unknown one it
+    comes from all rows, since no model has seen that cell.
     """
 
-    member: Member
+    name: str
+    C: float | None
     held_out: Array
     best: Array
+    finish: Callable[[Array], Member]
 
 
-def train(recipe: Recipe, X: Matrix, folds: Folds, landmarks: Array, noise: float) -> Trained:
-    space = (
-        KernelSpace(X, recipe.sharpness, landmarks)
-        if recipe.sharpness
-        else LinearSpace(X, recipe.prior)
-    )
+def try_recipe(
+    recipe: Recipe, X: Matrix, folds: Folds, landmarks: Array, noise: float
+) -> Candidate:
+    space: KernelSpace | LinearSpace
+    if recipe.sharpness:
+        space = KernelSpace(X, recipe.sharpness, landmarks)
+        kernel, rows = space.kernel, X[landmarks]
+    else:
+        space = LinearSpace(X, recipe.prior)
+        kernel, rows = Kernel("linear"), eye_array(X.shape[1])
     make_loss = partial(LogisticLoss, noise=noise) if recipe.logistic else Loss
     C = folds.choose_C(space, make_loss, recipe.lowest_C)
-    fit = folds.fit(space, make_loss, C)
-    if isinstance(space, KernelSpace):
-        expansion = KernelExpansion(space.kernel, X[landmarks], fit.coefficients)
-    else:
-        expansion = KernelExpansion(Kernel("linear"), eye_array(X.shape[1]), fit.coefficients)
-    held_out, refitted, rates = fit.held_out, fit.refitted, None
-    if not recipe.logistic:
-        rates = Loss(folds.Y).rates
+    held_out, from_all, *_ = folds.fit(space, make_loss, C)
+    rates = None if recipe.logistic else Loss(folds.Y).rates
+    if rates is not None:
         held_out = _as_log_odds(held_out, folds.held_out_rates())
-        refitted = _as_log_odds(refitted, rates)
-    member = Member(recipe.name, recipe.by_rank, C, Penalised(expansion, fit.intercept, rates))
-    return Trained(member, held_out, np.where(np.isnan(folds.Y), refitted, held_out))
+        from_all = _as_log_odds(from_all, rates)
+
+    def finish(filled: Array) -> Member:
+        # Filled cells add to the loss but little to what is known, so the penalty grows with them.
+        share = max(float(np.mean(~np.isnan(folds.Y))), 0.01)
+        fit = Folds.none(filled).fit(space, make_loss, C * share**0.5)
+        expansion = KernelExpansion(kernel, rows, fit.coefficients)
+        return Member(recipe.by_rank, Penalised(expansion, fit.intercept, rates))
+
+    best = np.where(np.isnan(folds.Y), from_all, held_out)
+    return Candidate(recipe.name, C, held_out, best, finish)
+
+
+def try_forest(
+    X: Matrix, n_words: int, folds: Folds, n_trees: int, rng: np.random.Generator
+) -> Candidate:
+    groves, scores = grow_groves(X, n_words, folds, n_trees, rng)
+
+    def finish(filled: Array) -> Member:
+        return Member(True, Forest(groves, filled.astype(np.float16), n_words))
+
+    return Candidate(FOREST, None, scores, scores, finish)
 
 
 def _as_log_odds(scores: Array, rates: Array) -> Array:

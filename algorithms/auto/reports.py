@@ -7,7 +7,7 @@ import numpy as np
 
 from labelgap.algorithms import metrics
 from labelgap.algorithms.arrays import Array
-from labelgap.algorithms.auto.ensemble import Ensemble
+from labelgap.algorithms.auto.ensemble import Fit
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Choices:
     def __str__(self) -> str:
         lines = [f"Features: {self.n_words} word-like columns, {self.n_measurements} measurements"]
         for name, weight in sorted(self.weights.items(), key=lambda item: -item[1]):
-            penalty = f", C={self.penalties[name]:.2g}" if name in self.penalties else ""
+            penalty = f", C={self.penalties[name]:.3g}" if name in self.penalties else ""
             lines.append(f"{weight:4.0%} {name}{penalty}")
         if self.noise:
             lines.append(f"About {self.noise:.0%} of the known cells seem to be flipped")
@@ -74,15 +74,14 @@ class RankedCells(NamedTuple):
     """The chance that the cell's value, given or filled in, is wrong."""
 
 
-def describe_choices(ensemble: Ensemble, positives_only: bool) -> Choices:
-    members, scaling, channel = ensemble.members, ensemble.scalings[0], ensemble.context.channel
-    weights = ensemble.blend.weights[: len(members)]
-    shares = (weights / (weights.sum() or 1)).tolist()
+def describe_choices(fit: Fit, positives_only: bool) -> Choices:
+    scaling, channel = fit.ensemble.scalings[0], fit.ensemble.context.channel
+    weights = fit.ensemble.blend.weights[: len(fit.penalties)]
     return Choices(
         len(scaling.words),
         len(scaling.measurements),
-        {member.name: share for member, share in zip(members, shares, strict=True)},
-        {member.name: member.C for member in members if member.C is not None},
+        dict(zip(fit.penalties, (weights / (weights.sum() or 1)).tolist(), strict=True)),
+        {name: C for name, C in fit.penalties.items() if C is not None},
         channel.floor,
         channel.ceiling if positives_only else None,
     )

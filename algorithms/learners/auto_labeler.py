@@ -162,7 +162,7 @@ class AutoLabeler(Learner):
             n_bytes=8 * Y.size,
         )
         self.ensemble_, self.recall_ = fit.ensemble, Recall.of(X, Y, fit.in_context)
-        self.choices_ = describe_choices(fit.ensemble, only)
+        self.choices_ = describe_choices(fit, only)
         self._assess(Y, fit, np.random.default_rng([seed, 1]))
         progress("done", 1.0)
 
