@@ -11,7 +11,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (sweeps.sweep, sweeps.report, sweeps.ui, data.datasets, data.describe):
-    app.command()(command)
-for command in (tables.fill, tables.audit, tables.train, tables.predict, tables.example):
+for command in (
+    *(sweeps.sweep, sweeps.report, sweeps.ui),
+    *(data.datasets, data.describe),
+    *(tables.fill, tables.audit, tables.train, tables.predict, tables.example),
+):
     app.command()(command)

@@ -1,6 +1,7 @@
 """Parquet files and pandas data frames."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -60,12 +61,7 @@ def read_parquet(path: Path, expected: Collection[str] = ()) -> Sheet:
 
 
 def read_frame(frame: "DataFrame") -> Sheet:
-    columns = []
-    for _, column in frame.items():
-        try:
-            columns.append(_from_arrow(pa.table([pa.array(column)], [""])[0].combine_chunks()))
-        except _MIXED:
-            columns.append(as_column(plain_cells(column)))
+    columns = [_from_series(column) for _, column in frame.items()]
     names = [tidy_name(str(name)) for name in frame.columns]
     return Sheet(names, columns, (_numbered("The data frame", len(frame)),), frame.copy, {})
 
@@ -113,6 +109,15 @@ def to_arrow(frame: "DataFrame") -> Any:
 
 def _numbered(source: Path | str, n_rows: int) -> Part:
     return Part(source, np.arange(1, n_rows + 1), "row")
+
+
+def _from_series(column: "Series[Any]") -> Any:
+    try:
+        with suppress(*_MIXED):
+            return _from_arrow(pa.table([pa.array(column)], [""])[0].combine_chunks())
+        return as_column(plain_cells(column))
+    except UnicodeError as error:
+        raise InputError(f"The data frame, column {column.name!r}: {error}.") from error
 
 
 def _from_arrow(cells: Any) -> Any:
