@@ -90,8 +90,7 @@ class AutoLabeler(Learner):
 
     def check_params(self) -> None:
         super().check_params()
-        check_count("effort", self.effort)
-        if self.effort not in EFFORTS:
+        if isinstance(self.effort, bool) or self.effort not in tuple(EFFORTS):
             raise ValueError(f"effort must be 1, 2 or 3, but it is {self.effort!r}.")
         check_flag("positives_only", self.positives_only)
         if self.random_state is not None:
