@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.auto.blend import Blend, Cells, estimate_noise, fit_blend
@@ -93,7 +94,7 @@ def fit_ensemble(
     last_ridge = [recipe for recipe in effort.recipes if not recipe.logistic][-1]
     for recipe in effort.recipes:
         begin(recipe.name)
-        landmarks = effort.landmarks(len(Y), rng)
+        landmarks = effort.landmarks(*Y.shape, rng)
         tried.append(try_recipe(recipe, views[recipe.by_rank], folds, landmarks, noise))
         # Flips only shift and shrink a least-squares fit, so those come first and reveal them.
         if recipe is last_ridge and not positives_only:
@@ -118,8 +119,8 @@ def fit_ensemble(
     context, in_context = fit_context(best, folds, cells, channel, effort.n_prototypes, rng)
 
     begin("refit")
-    # Each cell becomes its expected record: unknown ones are filled in, doubtful ones softened.
-    filled = channel.floor + (channel.ceiling - channel.floor) * channel.true(in_context, Y)
+    # Guesses made from flipped labels are too poor to learn from.
+    filled = folds.Y if noise else np.where(np.isnan(Y), expit(in_context), folds.Y)
     pairs = zip(finishers, blend.weights, strict=False)
     members = [finish(filled) if weight else None for finish, weight in pairs]
     ensemble = Ensemble(scalings, members, prior, blend, context)

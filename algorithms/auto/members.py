@@ -18,7 +18,8 @@ from labelgap.algorithms.solvers.kernels import Kernel, KernelExpansion
 # A least-squares score is read as a probability, with its ends bent over this many of the
 # label's standard deviations.
 _BEND, _LEAST_BEND = 0.3, 0.005
-_LANDMARK_CELLS = 150_000_000
+# Bounds on the size of a kernel, and on the work of one product with it.
+_LANDMARK_CELLS, _LANDMARK_PRODUCTS, _FEWEST_LANDMARKS = 150_000_000, 10**10, 300
 FOREST = "extra trees"
 
 
@@ -52,10 +53,12 @@ class Effort(NamedTuple):
     n_landmarks: int
     n_prototypes: int
 
-    def landmarks(self, n_rows: int, rng: np.random.Generator) -> Array:
+    def landmarks(self, n_rows: int, n_labels: int, rng: np.random.Generator) -> Array:
         if n_rows <= self.exact_rows:
             return np.arange(n_rows)
-        return np.sort(rng.permutation(n_rows)[: min(self.n_landmarks, _LANDMARK_CELLS // n_rows)])
+        affordable = min(_LANDMARK_CELLS, _LANDMARK_PRODUCTS // n_labels) // n_rows
+        count = min(self.n_landmarks, max(affordable, _FEWEST_LANDMARKS))
+        return np.sort(rng.permutation(n_rows)[:count])
 
 
 EFFORTS = {
@@ -120,7 +123,7 @@ def try_recipe(
 
     def finish(filled: Array) -> Member:
         # Filled cells add to the loss but little to what is known, so the penalty grows with them.
-        share = max(float(np.mean(~np.isnan(folds.Y))), 0.01)
+        share = float(np.sum(~np.isnan(folds.Y)) + 1) / float(np.sum(~np.isnan(filled)) + 1)
         fit = Folds.none(filled).fit(space, make_loss, C * share**0.5)
         expansion = KernelExpansion(kernel, rows, fit.coefficients)
         return Member(recipe.by_rank, Penalised(expansion, fit.intercept, rates))

@@ -31,7 +31,9 @@ class AutoLabeler(Learner):
 
     Linear, kernel and tree models each learn every label from its known cells. Their out-of-fold
     scores choose their penalties, and a few blending weights that maximise the likelihood of the
-    known cells. A second stage, fitted the same way, adds what the row's other known labels say.
+    known cells. A second stage, fitted the same way, adds what the row's other known labels say,
+    and the models are then refitted to the labels that it fills in. If known cells seem to be
+    flipped at random, the logistic losses allow for that and nothing is filled in for training.
     X may be raw, dense or sparse, and may hold NaN.
 
     Parameters
@@ -177,14 +179,10 @@ class AutoLabeler(Learner):
             checked, unmarked = drawn, np.where(is_open, drawn, np.nan)
         # Where labels are rare, flips outnumber positives, and a cut tuned on them would pass all.
         aim = luck < channel.true(fit.in_context, Y) if channel.floor else checked
-        rule = parse_threshold(self.threshold)
-        aim = np.asarray(aim, dtype=np.float32)
-        own = (
-            parse_threshold("micro_f1").cut(0.5, aim, lambda: chances)
-            if rule.follows_method
-            else 0.5
-        )
-        cut = rule.cut(float(own), aim, lambda: chances)
+        aim, rule, own = aim.astype(np.float32), parse_threshold(self.threshold), 0.5
+        if rule.follows_method:
+            own = float(parse_threshold("micro_f1").cut(own, aim, lambda: chances))
+        cut = rule.cut(own, aim, lambda: chances)
         predictions = rule.apply(chances, cut, self.has_positive_)
         self.filling_accuracy_ = estimate_accuracy(unmarked, filled, filled > 0.5)
         self.prediction_accuracy_ = estimate_accuracy(checked, chances, predictions)
