@@ -155,6 +155,18 @@ def test_positives_only(problem, share):
     assert_array_equal(model.complete(X[OLD], np.where(marks, 1, np.nan)), filled)
 
 
+def test_marks_without_the_mode_are_pointed_to_it():
+    with pytest.warns(UserWarning, match="positives_only=True"):
+        AutoLabeler(1).fit([[0], [1], [2]], [[1], [np.nan], [1]])
+
+
+@pytest.mark.parametrize("factor", [1e300, 1e-310, np.nan])
+def test_extreme_and_wholly_empty_features(factor):
+    X, Y, _ = linear_problem(60, 3, 3)
+    model = AutoLabeler().fit(X * factor, Y)
+    assert np.isfinite(model.complete(X * factor / 2, Y)).all()
+
+
 def test_progress_rises_to_the_end():
     steps = {}
     AutoLabeler().fit(*linear_problem()[:2], progress=steps.__setitem__)

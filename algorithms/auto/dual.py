@@ -20,6 +20,7 @@ MAX_ITER = 30
 
 # A score moves at most this far in a step, as the curvature is only known where it starts.
 _LONGEST_MOVE = 4.0
+_ROUNDING = 1e-8
 
 
 class Solution(NamedTuple):
@@ -129,7 +130,8 @@ def solve_dual(
         image = kernel_times(downhill)
         length = np.maximum(column_dots(downhill, image), 0)
         fitted = scores - intercept if offsets is None else scores - intercept - offsets
-        if length.sum() <= tol**2 * (penalty**2 * column_dots(weights, fitted)).sum():
+        penalty_length = np.abs(penalty**2 * column_dots(weights, fitted)).sum()
+        if length.sum() <= tol**2 * penalty_length + _ROUNDING:
             break
         keep = np.clip(ratio(length - column_dots(downhill, last_image), last_length), 0, 2)
         direction *= keep

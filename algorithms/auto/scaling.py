@@ -63,7 +63,9 @@ def choose_scaling(X: Matrix, *, by_rank: bool) -> Scaling:
     variance = _WORDS_AS_MEASUREMENTS if len(words) > 0 else 0.0
     for j, column in enumerate(columns):
         if len(values := np.sort(column[~np.isnan(column)])):
-            knots[j], heights[j] = _curve(np.clip(values, -_LARGEST, _LARGEST), by_rank)
+            # Outside this range, the curve's slopes would overflow.
+            values = np.clip(values, -_LARGEST, _LARGEST) * (np.abs(values) > 1 / _LARGEST)
+            knots[j], heights[j] = _curve(values, by_rank)
             variance += heights[j].var() * len(values) / len(column)
     unit = 1 / np.sqrt(variance or 1)
     gaps = np.isnan(columns).mean(axis=1)

@@ -1,5 +1,6 @@
 """AutoLabeler: a self-tuning ensemble that also reads each row's known labels."""
 
+import warnings
 from numbers import Real
 from typing import Self
 
@@ -151,6 +152,12 @@ class AutoLabeler(Learner):
             f"AutoLabeler on {n_rows:,} rows and {n_labels:,} labels",
             "Use fewer labels at a time, or BinaryRelevance.",
         )
+        if np.isnan(Y).any() and (Y == 1).any() and not (Y == 0).any():
+            warnings.warn(
+                "No cell is known to be 0, so every label will be predicted for every row. "
+                "If only some positives were marked, set positives_only=True.",
+                stacklevel=3,
+            )
         seed = self.random_state
         seed = int(np.random.default_rng().integers(2**31) if seed is None else seed)
         only, share = bool(self.positives_only), self.marked_share
