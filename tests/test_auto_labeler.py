@@ -12,7 +12,9 @@ from labelgap import AutoLabeler, BinaryRelevance, hide_labels, metrics
 from labelgap.algorithms.auto import members
 from labelgap.algorithms.preprocessing import Preprocessor
 from labelgap.pipeline import load_dataset
+from labelgap.pipeline.methods import resolve_method
 from labelgap.pipeline.model_file import foreign_types
+from labelgap.pipeline.spec import load_spec
 
 OLD, NEW = slice(600), slice(600, None)
 
@@ -203,3 +205,15 @@ def test_it_beats_logistic_regression_on_real_data(real_data):
         return np.array([model.score(X[new], data.Y[new]), fill])
 
     assert (quality(AutoLabeler(), X) - quality(BinaryRelevance(C=3), scaled) > [0.01, 0.05]).all()
+
+
+@pytest.mark.parametrize(
+    ("lines", "scaling"),
+    [("", "raw"), ('scaling = "standard"', "standard"), ('oversample = "mlsmote"', "auto")],
+)
+def test_a_sweep_hands_it_raw_features_by_default(tmp_path, lines, scaling):
+    path = tmp_path / "spec.toml"
+    path.write_text(f'datasets = ["emotions"]\n[methods.autolabeler]\n{lines}')
+    assert resolve_method(load_spec(path), "autolabeler")[0].scaling == scaling
+    X = np.array([[np.nan], [5], [7]])
+    assert np.isnan(Preprocessor(scaling).fit_transform(X)).any() == (scaling == "raw")
