@@ -59,7 +59,7 @@ def over_splits(leads: Array, test_size: float) -> float:
     """
     leads, n = leads.round(_DECIMALS), len(leads)
     if not np.ptp(leads):
-        return float(not leads.any())
+        return 2.0 ** (1 - n) if leads.any() else 1.0  # The sign test, as t is undefined.
     error = math.sqrt((1 / n + test_size / (1 - test_size)) * leads.var(ddof=1))
     return float(2 * stats.t.sf(abs(leads.mean()) / error, n - 1))
 

@@ -101,7 +101,8 @@ def _prepare(data: Dataset, job: Job) -> _Prepared:
 
     preprocessor = Preprocessor(job.method.scaling, data.n_text_features)
     X_fit = preprocessor.fit_transform(data.X[fit_rows])
-    recovery = _recovery(X_fit, masked, data.Y[train], protocol) if job.fold is None else None
+    has_recovery = job.fold is None and trial.missing > 0
+    recovery = _recovery(X_fit, masked, data.Y[train], protocol) if has_recovery else None
     if job.method.oversample == "mlsmote":
         # In unit rows a category's value differs from row to row, so there is no commonest one.
         nominal = () if preprocessor.scaling_ == "unit_rows" else data.nominal
@@ -169,7 +170,9 @@ def _score(model: Any, prepared: _Prepared, job: Job) -> tuple[dict[str, float],
         values |= metrics.recovery(Y_true, model.complete(X, Y_given), cells)
     by_label = metrics.per_label(scoring.Y, scores, predictions)
     details = {"labels": {name: each.round(6).tolist() for name, each in by_label.items()}}
-    return values, details | insights(model, prepared.training.X, prepared.preprocessor.columns_)
+    return values, details | insights(
+        model, prepared.training.X, scoring.Y.shape[1], prepared.preprocessor.columns_
+    )
 
 
 def _model_file(learner: Any, prepared: _Prepared) -> bytes | None:

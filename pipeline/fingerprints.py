@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from types import ModuleType
@@ -84,7 +84,16 @@ def is_editable(module_name: str) -> bool:
 def _state(module: ModuleType) -> str:
     if is_editable(module.__name__):
         return hashlib.sha256(_contents(module)).hexdigest()
-    return str(getattr(sys.modules[module.__name__.partition(".")[0]], "__version__", ""))
+    return _library_version(module.__name__.partition(".")[0])
+
+
+@cache
+def _library_version(package: str) -> str:
+    if package in sys.stdlib_module_names:
+        return ""
+    # Searching the installed distributions is slow, so the usual attribute comes first.
+    own = getattr(sys.modules[package], "__version__", None)
+    return str(own or [version(name) for name in packages_distributions().get(package, [])])
 
 
 def _contents(module: ModuleType) -> bytes:

@@ -11,12 +11,13 @@ _N_PAIRS = 400
 _N_FEATURES = 5
 
 
-def insights(model: Any, X: Matrix, columns: Array | None) -> dict[str, list[Any]]:
+def insights(model: Any, X: Matrix, n_labels: int, columns: Array | None) -> dict[str, list[Any]]:
     """Describe a model that has WSML's `label_correlation_` and `coef_`. X is its training data.
 
     `columns` gives the dataset's feature for each column of X, if some were dropped.
     """
-    if not (hasattr(model, "label_correlation_") and hasattr(model, "coef_")):
+    shapes = [np.shape(getattr(model, name, ())) for name in ("label_correlation_", "coef_")]
+    if shapes != [(n_labels, n_labels), (n_labels, X.shape[1])]:
         return {}
     mixing = np.asarray(model.label_correlation_)
     related = np.triu(mixing + mixing.T, 1) / 2

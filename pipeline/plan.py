@@ -1,6 +1,7 @@
 """From a spec to the fits that it asks for. Every input is checked here, before any work."""
 
 import itertools
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -100,7 +101,7 @@ class Plan:
             [
                 self.data_digests[trial.dataset],
                 self.code_digests[method.name],
-                method.classes[method.learner].__qualname__,
+                method.learner if ":" in method.learner else method.learner.lower(),
                 [method.scaling, method.oversample],
                 [trial.missing, trial.split_seed, trial.mask_seed, job.fold],
                 protocol,
@@ -128,6 +129,7 @@ def make_plan(file: SpecFile) -> Plan:
     methods, grids = {}, {}
     for name in file.spec.methods:
         methods[name], grids[name] = resolve_method(file, name)
+        _note_idle_axis(file.spec, name)
     if (rate := file.spec.also_select_at) is not None:
         for twin in _twins(file, rate, [methods[name] for name in methods if len(grids[name]) > 1]):
             methods[twin.name], grids[twin.name] = twin, grids[str(twin.twin_of)]
@@ -151,6 +153,16 @@ def make_plan(file: SpecFile) -> Plan:
         except ValueError as error:
             raise file.error(f"datasets[{index}] ({name})", error) from error
     return plan
+
+
+def _note_idle_axis(spec: Spec, name: str) -> None:
+    thresholds = (spec.methods[name].model_extra or {}).get("threshold")
+    if is_axis(thresholds) and METRICS[spec.select_by].takes_scores:
+        warnings.warn(
+            f"methods.{name}: no threshold changes {spec.select_by}, so the first will be chosen. "
+            'To tune it, set select_by to a metric of predictions, such as "micro_f1".',
+            stacklevel=1,
+        )
 
 
 def _twins(file: SpecFile, rate: float, tuned: list[Method]) -> Iterator[Method]:

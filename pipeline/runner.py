@@ -1,7 +1,7 @@
 """One sweep from plan to results: validate, choose, refit, save, report and log."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from labelgap.pipeline import views
-from labelgap.pipeline.folder import folder_identity
+from labelgap.pipeline.folder import REPORT, folder_identity
 from labelgap.pipeline.outputs import write_outputs
 from labelgap.pipeline.plan import Plan
 from labelgap.pipeline.ray_backend.tasks import Cluster, RayBackend
@@ -47,13 +47,17 @@ def run_sweep(
 ) -> Finished:
     """Compute what the folder's store lacks, then bring its other files and MLflow up to date."""
     with open_store(folder) as store:
+        n_computed = 0
         try:
             with closing(RayBackend(plan.datasets, cluster)) as backend:
-                n_computed = _compute(plan, store, folder, backend, progress)
-        finally:
-            table = write_outputs(plan, store, folder)
+                for n_fits in _compute(plan, store, folder, backend, progress):
+                    n_computed += n_fits
+        except BaseException:
+            if n_computed:  # A run that did nothing leaves the last one's results as they are.
+                write_outputs(plan, store, folder)
+            raise
 
-        finished = Finished(table.to_pandas(), n_computed)
+        finished = Finished(write_outputs(plan, store, folder).to_pandas(), n_computed)
         runs = list(records(plan, finished.results, store, folder))
         # Whatever these two raise, the results are safe.
         try:
@@ -73,8 +77,9 @@ def run_sweep(
 
 def _compute(
     plan: Plan, store: Store, folder: Path, backend: RayBackend, progress: ShowProgress
-) -> int:
-    n_computed, write_at = 0, 0.0
+) -> Iterator[int]:
+    """Run the jobs that are left, and yield the size of each batch once it is saved."""
+    write_at = 0.0
     for title, jobs in phases(plan, store):
         if not (n_fits := sum(len(job.points) for job in jobs)):
             continue
@@ -85,12 +90,13 @@ def _compute(
                 if job.keeps_model and not outcomes[0].error:
                     store.save_model(plan.model_key(job), outcomes[0].model)
                 advance(len(outcomes))
+                yield len(outcomes)
                 if (start := time.monotonic()) > write_at:
+                    if not write_at:  # It describes the results that are now replaced.
+                        (folder / REPORT).unlink(missing_ok=True)
                     write_outputs(plan, store, folder)
                     pause = _PAUSE_PER_SECOND_OF_WRITING * (time.monotonic() - start)
                     write_at = start + max(pause, _SECONDS_BETWEEN_OUTPUTS)
-        n_computed += n_fits
-    return n_computed
 
 
 def _track(

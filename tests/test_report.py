@@ -164,6 +164,7 @@ def study_of(folder, leads, across):
     real = read_study(folder / "out")
     real.provenance["spec"]["select_by"] = "ranking_loss"
     details = {"planned_fits": 0, "methods": {name: {"twin_of": None} for name in "ba"}}
+    details["datasets"] = {fit["dataset"]: {} for fit in fits}
     return Study(pd.DataFrame(fits, columns=real.results.columns), real.provenance, details)
 
 
@@ -173,6 +174,8 @@ def study_of(folder, leads, across):
         ("dataset", [0.01, 0.02, 0.03, 0.04, 0.05, 0.06], "Use a: .* 0.035 better .*p ≤ 0.031"),
         ("dataset", [0.01, 0.02, 0.03, 0.04, 0.05, -0.06], "a comes first.* within noise of b"),
         ("dataset", [0.01, 0.02, 0.03, 0.04, 0.05], "too little data"),
+        ("dataset", [0, 0], "tie for first place"),
+        ("split_seed", [0.05, 0.05, 0.05], "within noise"),
         ("split_seed", [0.05, 0.051, 0.049], "Use a: "),
         # A plain t-test would give p = 0.03.
         ("split_seed", [0.01, 0.02, 0.03, 0.0, 0.02], "within noise of b"),
@@ -187,7 +190,11 @@ def test_noise_is_judged_by_a_test_that_fits(folder, across, leads, verdict):
 
 def test_methods_are_compared_on_what_all_of_them_have():
     table = pd.DataFrame({"a": [1, 2, 3, 4], "b": [1, 2, 3, None], "c": [9, None, None, None]})
-    assert comparable(table).to_dict("list") == {"a": [1, 2, 3], "b": [1, 2, 3]}
+    assert comparable(table, 1).to_dict("list") == {"a": [1, 2, 3], "b": [1, 2, 3]}
+    # A third method's failures must not pick the rows on which two others are compared.
+    assert list(comparable(table.assign(c=table.a), 1)) == ["a", "c"]
+    assert comparable(table.assign(c=table.a), 0.7).shape == (3, 3)
+    assert comparable(pd.DataFrame({"a": [1, None], "b": [None, 1]}), 1).shape == (1, 1)
 
 
 @pytest.mark.parametrize(("n_tests", "opening"), [(0, "No test"), (1, "wsml reaches")])

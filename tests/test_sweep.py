@@ -104,6 +104,19 @@ def test_an_undefined_metric_is_marked_and_the_others_are_logged(tmp_path):
     assert "ranking_loss" in run.data.tags["undefined_metrics"]
     assert "ranking_loss" not in run.data.metrics
     assert run.data.metrics["macro_auc"] > 0.7
+    assert "reaches a mean" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_run_that_cannot_start_leaves_the_last_results(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError("no Ray")
+
+    sweep(tmp_path)
+    before = results(tmp_path)
+    monkeypatch.setattr(tasks.RayBackend, "connect", refuse)
+    assert sweep(tmp_path, HEAD + "[methods.binaryrelevance]").exit_code == 2
+    assert results(tmp_path).equals(before)
+    assert (tmp_path / "out" / "report.html").exists()
 
 
 def test_a_tracking_failure_loses_nothing_and_logging_catches_up(tmp_path, monkeypatch):

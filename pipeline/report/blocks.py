@@ -65,7 +65,7 @@ _SPELLINGS = {"auc": "AUC", "auprc": "AUPRC", "f1": "F1", "ndcg": "nDCG", "hammi
 
 
 def number(value: float | None, form: str = ".3f") -> Number:
-    return Number("–" if value is None or math.isnan(value) else format(value, form))
+    return Number("–" if value is None or math.isnan(value) else format(value + 0, form))
 
 
 def p_value(p: float) -> Number:

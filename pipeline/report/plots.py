@@ -24,6 +24,7 @@ _PANEL_WIDTH, _PANEL_HEIGHT = 2.8, 2.3
 _LETTER_WIDTH, _LINE_HEIGHT = 0.075, 0.22
 _LONGEST_NAME = 36
 _MOST_TICKS = 7
+_MOST_STEPS = 12
 
 
 def against_rate(panels: Sequence[tuple[str, pd.DataFrame, str]], methods: list[str]) -> Figure:
@@ -73,12 +74,18 @@ def sensitivity(
     for axes, (key, lines) in zip(grid, curves.items(), strict=True):
         is_numeric = all(type(value) in (int, float) for value in tried[key])
         values = sorted(tried[key]) if is_numeric else tried[key]
+        # Random points share no other parameter, so a line between them would mean nothing.
+        is_range = is_numeric and len(values) > _MOST_STEPS
         for dataset, line in lines.items():
             heights = [line.get(json.dumps(value), np.nan) for value in values]
-            axes.plot(heights, **_style(datasets.index(dataset)))
-        ticks = range(0, len(values), math.ceil(len(values) / _MOST_TICKS))
-        names = [f"{values[i]:.3g}" if is_numeric else str(values[i])[-14:] for i in ticks]
-        axes.set_xticks(ticks, names, rotation=25 if sum(map(len, names)) > 22 else 0)
+            style = _style(datasets.index(dataset)) | ({"linestyle": ""} if is_range else {})
+            axes.plot(values if is_range else range(len(values)), heights, **style)
+        if not is_range:
+            ticks = range(0, len(values), math.ceil(len(values) / _MOST_TICKS))
+            names = [f"{values[i]:.3g}" if is_numeric else str(values[i])[-14:] for i in ticks]
+            axes.set_xticks(ticks, names, rotation=25 if sum(map(len, names)) > 22 else 0)
+        elif 0 < 100 * values[0] < values[-1] < math.inf:
+            _logarithmic(axes, np.array(values))
         depth = max(-lowest, 0.001)
         axes.set(title=_short(key), ylim=(-1.08 * depth, 0.08 * depth))
     return figure

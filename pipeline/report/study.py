@@ -16,6 +16,7 @@ from labelgap.pipeline.store import require_known_version
 from labelgap.pipeline.summary import Summary, higher_is_better, summarise
 
 TRIAL = ["missing", "split_seed", "mask_seed"]
+_SHARE_OF_TRIALS = 0.9
 _USUAL_METRICS = (
     "average_precision",
     "ranking_loss",
@@ -38,9 +39,11 @@ class Study:
     def spec(self) -> dict[str, Any]:
         return dict(self.provenance["spec"])
 
-    @property
+    @cached_property
     def metric(self) -> str:
-        return str(self.spec["select_by"])
+        """`select_by`, unless it is undefined on every test part, as with a single label."""
+        names = [self.spec["select_by"], *_USUAL_METRICS]
+        return str(next((name for name in names if self.tests[name].notna().any()), names[0]))
 
     @cached_property
     def methods(self) -> list[str]:
@@ -79,13 +82,13 @@ class Study:
         fits = self.tests[self.tests["dataset"] == dataset]
         fits = fits if rate is None else fits[fits["missing"] == rate]
         table = fits.set_index([*TRIAL, "method"])[metric].unstack("method")
-        table = comparable(table.reindex(columns=self.methods)) * sign(metric)
+        table = comparable(table.reindex(columns=self.methods), _SHARE_OF_TRIALS) * sign(metric)
         return table[table.mean().sort_values(ascending=False, kind="stable").index]
 
     def merits_by_dataset(self, metric: str = "", rate: float | None = None) -> pd.DataFrame:
         """Return a row per dataset and a column per method, in the order of their average ranks."""
         means = {name: self.merits(name, metric, rate).mean() for name in self.datasets}
-        table = comparable(pd.DataFrame(means).T.reindex(columns=self.methods))
+        table = comparable(pd.DataFrame(means).T.reindex(columns=self.methods), 1)
         if table.empty:
             return table
         ranks = significance.average_ranks(table.to_numpy())
@@ -97,13 +100,13 @@ def sign(metric: str) -> int:
     return 1 if higher_is_better(metric) else -1
 
 
-def comparable(table: pd.DataFrame) -> pd.DataFrame:
+def comparable(table: pd.DataFrame, share: float) -> pd.DataFrame:
     """Keep the rows that all methods have, since a mean over easier rows would flatter one.
 
-    Methods with the most gaps are left out until at least half of the rows remain.
+    Methods with the most gaps are left out until that share of the rows remains, or only two do.
     """
     table = table.dropna(how="all").dropna(how="all", axis="columns")
-    while 2 * len(table.dropna()) < len(table):
+    while len(table.dropna()) < (share * len(table) if table.shape[1] > 2 else min(len(table), 1)):
         table = table.drop(columns=table.count().idxmin()).dropna(how="all")
     return table.dropna()
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from labelgap.algorithms import significance
@@ -24,7 +23,7 @@ class Verdict:
     merit: float
     leads: dict[str, float]
     p_values: dict[str, float] | None
-    """Corrected by Holm's method. None if there is too little data for a test."""
+    """None if there is too little data for a test. All must pass, so none needs a correction."""
 
     @property
     def runner_up(self) -> str | None:
@@ -57,7 +56,7 @@ class Verdict:
 
 def on_dataset(study: Study, merits: pd.DataFrame) -> Verdict:
     """Rates and mask seeds share their split's test rows, so each split counts once."""
-    by_split = merits.groupby("split_seed").mean()
+    by_split = merits.groupby(level="split_seed").mean()
     can_test = study.spec["split"] == "random" and len(by_split) >= FEWEST_SPLITS
     test = partial(significance.over_splits, test_size=study.spec["test_size"])
     return _verdict(merits, by_split, test if can_test else None)
@@ -74,7 +73,6 @@ def _verdict(
     leader, *others = merits.columns
     means, p_values = merits.mean(), None
     if test and others:
-        plain = np.array([test((samples[leader] - samples[name]).to_numpy()) for name in others])
-        p_values = dict(zip(others, significance.holm(plain), strict=True))
+        p_values = {name: test((samples[leader] - samples[name]).to_numpy()) for name in others}
     leads = {name: float(means[leader] - means[name]) for name in others}
     return Verdict(leader, float(means[leader]), leads, p_values)

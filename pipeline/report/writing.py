@@ -19,7 +19,8 @@ _ROWS_SHOWN = 1000
 
 def report_digest(folder: Path) -> str:
     """Digest all that decides the report."""
-    inputs = [(folder / name).read_bytes() for name in (RESULTS, DETAILS, PROVENANCE)]
+    paths = [folder / name for name in (RESULTS, DETAILS, PROVENANCE)]
+    inputs = [path.read_bytes() for path in paths if path.is_file()]
     return digest([installation(), *(hashlib.sha256(data).hexdigest() for data in inputs)])
 
 
@@ -40,7 +41,8 @@ def update_report(folder: Path) -> None:
 
 
 def write_report(folder: Path) -> None:
-    study = read_study(folder)
+    # First, because a running sweep may replace the inputs meanwhile.
+    inputs, study = report_digest(folder), read_study(folder)
     from labelgap.pipeline.report import exports  # Matplotlib takes a second to import.
 
     page, files, images, taken = _contents(study), {}, {}, set()
@@ -59,7 +61,7 @@ def write_report(folder: Path) -> None:
     for name, contents in files.items():
         (folder / EXPORTS / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / EXPORTS / name).write_bytes(contents)
-    manifest = json.dumps({"digest": report_digest(folder), "files": list(files)}, indent=1)
+    manifest = json.dumps({"digest": inputs, "files": list(files)}, indent=1)
     for name, text in ((REPORT, _html(page, images)), (f"{EXPORTS}/{_MANIFEST}", manifest)):
         with replacing(folder / name) as draft:
             draft.write_text(text, encoding="utf-8")

@@ -16,13 +16,13 @@ from labelgap.pipeline.report.blocks import (
     metric_name,
     number,
 )
-from labelgap.pipeline.report.study import Study, sign
+from labelgap.pipeline.report.study import TRIAL, Study, sign
 from labelgap.pipeline.spec import percent
 
 
 def answer(study: Study) -> Section:
     if not study.datasets:
-        opening: list[Block] = [Headline(f"No test {metric_name(study.metric)} yet.")]
+        opening: list[Block] = [Headline("No test fit has succeeded so far.")]
         return Section("The answer", [*opening, *_cautions(study), *_validation_so_far(study)])
     return Section("The answer", [*_in_words(study), *_cautions(study), _by_dataset(study)])
 
@@ -42,22 +42,28 @@ def _in_words(study: Study) -> Iterator[str]:
         return
 
     lead = verdict.leads[runner_up]
+    if not any(significance.wins_ties_losses((merits[leader] - merits[runner_up]).to_numpy())[::2]):
+        yield Headline(f"{leader} and {runner_up} tie for first place.")
+        yield f"Each has a mean {score}."
+        return
     if verdict.is_beyond_noise:
-        yield Headline(f"Use {leader}: it leads every other method beyond noise.")
+        rivals = "other method" if len(merits.columns) == len(study.methods) else "compared method"
+        yield Headline(f"Use {leader}: it leads every {rivals} beyond noise.")
     elif verdict.p_values:
         yield Headline(f"{leader} comes first, but its lead is within noise.")
     else:
         yield Headline(f"{leader} comes first, but there is too little data to rule out noise.")
+    rates = sorted({trial[0] for name in merits.index for trial in study.merits(name).index})
     text = (
-        f"It has a mean {score}, at {listed([percent(rate) for rate in study.rates])} missing: "
+        f"It has a mean {score}, at {listed([percent(rate) for rate in rates])} missing: "
         f"{number(abs(lead))} {'worse' if lead < 0 else 'better'} than the next, {runner_up}."
     )
     if len(merits) > 1:
         leads = (merits[leader] - merits[runner_up]).to_numpy()
         wins, ties, losses = significance.wins_ties_losses(leads)
         text += (
-            f" It has the best average rank. Against {runner_up} it wins on {wins}, ties on {ties} "
-            f"and loses on {losses}."
+            f" No method has a better average rank. Against {runner_up} it wins on {wins}, "
+            f"ties on {ties} and loses on {losses}."
         )
     yield f"{text} {_on_noise(verdict, len(merits))}"
 
@@ -73,7 +79,7 @@ def _on_noise(verdict: verdicts.Verdict, n_datasets: int) -> str:
         )
     return (
         "Mask seeds share one test part, so they cannot show how much a lead depends on it. "
-        f"A test needs {verdicts.FEWEST_SPLITS} or more random splits: set split_seeds."
+        f'A test needs {verdicts.FEWEST_SPLITS} or more split_seeds, with split = "random".'
     )
 
 
@@ -83,14 +89,37 @@ def _cautions(study: Study) -> Iterator[Caution]:
         yield Caution(f"This sweep is partial: {n_fits:,} of {n_planned:,} fits have run.")
     if n_failed := int(study.results["error"].count()):
         yield Caution(f"{counted(n_failed, 'fit')} failed. They are listed at the end.")
-    for dataset in study.datasets:
-        compared = study.merits(dataset).columns
-        if left_out := [name for name in study.methods if name not in compared]:
-            yield Caution(f"Too few results to be compared on {dataset}: {listed(left_out)}.")
-    if (rate := study.spec.get("select_at")) is not None:
+    if study.datasets:
+        yield from _left_out(study)
+    if study.spec["pattern"] == "flip":
+        yield Caution("The pattern is flip: every rate is a share of flipped labels, not of gaps.")
+    if (study.tests["selected_at"] < study.tests["missing"]).any():
+        rate = study.spec["select_at"]
         yield Caution(
             f"Parameters were chosen at {percent(rate)} missing (select_at), so the choice has "
             "seen cells that higher rates hide."
+        )
+
+
+def _left_out(study: Study) -> Iterator[Caution]:
+    if study.metric != study.spec["select_by"]:
+        undefined = metric_name(study.spec["select_by"])
+        yield Caution(f"On this data {undefined} is undefined, so another metric stands in.")
+    for dataset in study.datasets:
+        merits = study.merits(dataset)
+        if methods := [name for name in study.methods if name not in merits]:
+            yield Caution(f"Too few results to be compared on {dataset}: {listed(methods)}.")
+        n_trials = study.tests[study.tests["dataset"] == dataset].groupby(TRIAL).ngroups
+        if len(merits) < n_trials:
+            yield Caution(
+                f"On {dataset}, only {len(merits)} of {n_trials} combinations of rate and seeds "
+                "have a score from every compared method. The answer rests on those."
+            )
+    overall = study.merits_by_dataset()
+    if datasets := [name for name in study.details["datasets"] if name not in overall.index]:
+        yield Caution(
+            f"The answer leaves out {listed(datasets)}, where {metric_name(study.metric)} is "
+            "undefined or results are lacking."
         )
 
 
@@ -114,8 +143,8 @@ def _by_dataset(study: Study) -> Table:
         ["dataset", "leader", metric_heading(study.metric), "next", "lead", "the lead is"],
         rows,
         "Means over the rates and seeds that all compared methods have. Noise is judged at 5% by "
-        f"the corrected resampled t-test, which needs {verdicts.FEWEST_SPLITS} random splits, with "
-        "Holm's correction over the leader's comparisons.",
+        f"the corrected resampled t-test, which needs {verdicts.FEWEST_SPLITS} random splits. "
+        "The lead over every other method must pass it.",
     )
 
 

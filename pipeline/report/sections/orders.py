@@ -62,9 +62,9 @@ def orders(study: Study) -> Section:
 
 def _advice(verdict: verdicts.Verdict, n_rivals: int) -> str:
     (gain,) = verdict.leads.values()
-    if gain <= 0:
-        return f"no: {gain:+.3f}"
+    if not verdict.p_values:
+        return f"{'perhaps' if gain > 0 else 'not seen'}: {gain:+.3f}, too few splits to test"
     # The best of many rivals has had many chances to lead by luck.
-    if verdict.p_values and n_rivals * max(verdict.p_values.values()) < significance.LEVEL:
-        return f"yes: {gain:+.3f}, beyond noise"
-    return f"unclear: {gain:+.3f}, {'within noise' if verdict.p_values else 'too few splits'}"
+    if max(verdict.p_values.values()) * (n_rivals if gain > 0 else 1) < significance.LEVEL:
+        return f"{'yes' if gain > 0 else 'no'}: {gain:+.3f}, beyond noise"
+    return f"not shown: {gain:+.3f}, within noise"

@@ -59,8 +59,9 @@ def _sensitivity(study: Study) -> Iterator[Plot]:
                 f"sensitivity {method}",
                 f"{method}: sensitivity to each parameter",
                 partial(plots.sensitivity, curves, axes, list(study.details["datasets"])),
-                f"Validation {metric_name(study.metric)} lost against the best grid point, with "
-                "the other parameters at their best. Means over rates, seeds and folds.",
+                f"Validation {metric_name(study.metric)} lost against the best point, at the "
+                "best point tried with each value. Means over the rates, seeds and folds that all "
+                "points have: under halving, the first fold.",
             )
 
 

@@ -43,7 +43,7 @@ def ranks(study: Study) -> Section:
     if len(merits) < significance.FEWEST_DATASETS:
         caution = (
             f"{len(merits)} datasets are too few for these tests to be reliable: Friedman's p is a "
-            f"rough approximation, and no pair can differ at 5% below "
+            f"rough approximation, and Wilcoxon's test cannot pass 5% below "
             f"{significance.FEWEST_DATASETS} datasets."
         )
         blocks.insert(0, Caution(caution))
@@ -66,13 +66,15 @@ def _comparison(study: Study, merits: pd.DataFrame, label: str) -> Iterator[Bloc
     else:
         yield "The Friedman test needs three methods that differ. See the pairwise test."
     gap = significance.critical_difference(*scores.shape)
-    yield Plot(
+    diagram = Plot(
         f"critical difference {label}",
         f"Critical-difference diagram: {subject}",
         partial(plots.critical_difference, dict(zip(methods, average, strict=True)), gap),
         f"A bar joins methods whose average ranks differ by less than {gap:.2f}, the critical "
         "difference of Nemenyi's test at 5%.",
     )
+    if len(methods) > 2:
+        yield diagram
     direction, rows = sign(study.metric), []
     tops = [number(merit * direction) for merit in scores.max(axis=1)]
     for method, rank, column in zip(methods, average, scores.T, strict=True):

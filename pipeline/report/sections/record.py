@@ -36,7 +36,8 @@ def setting(study: Study) -> Section:
         [name, *(number(data[size], ",") for size in sizes), data["sha256"][:16]]
         for name, data in study.provenance["datasets"].items()
     ]
-    protocol = "; ".join(f"{key} = {study.spec[key]}" for key in _PROTOCOL)
+    unused = "test_size" if study.spec["split"] == "standard" else None
+    protocol = "; ".join(f"{key} = {study.spec[key]}" for key in _PROTOCOL if key != unused)
     versions = [f"{name} {version}" for name, version in study.provenance["versions"].items()]
     blocks: list[Block] = [
         Table("datasets", "Datasets", ["dataset", *sizes, "digest"], rows),
