@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
 from labelgap.algorithms.arrays import Array, Matrix
@@ -28,6 +29,8 @@ Progress = Callable[[str, float], object]
 
 # Past this many rows, a model loses little by leaving out a larger fold.
 _MANY_ROWS = 3000
+# Past this many sparse rows, kernels take most of the time, and their landmarks miss most words.
+_MOST_KERNEL_TEXTS = 40_000
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,9 @@ def fit_ensemble(
     positives_only: bool,
     marked_share: float | None,
 ) -> Fit:
-    steps = ["scaling", *(recipe.name for recipe in effort.recipes)]
+    is_large_text = len(Y) > _MOST_KERNEL_TEXTS and sparse.issparse(X)
+    recipes = [recipe for recipe in effort.recipes if not (recipe.sharpness and is_large_text)]
+    steps = ["scaling", *(recipe.name for recipe in recipes)]
     steps += [FOREST] * bool(effort.n_trees) + ["blend", "other labels", "refit"]
 
     def begin(step: str) -> None:
@@ -91,8 +96,8 @@ def fit_ensemble(
         return [*(one.held_out for one in tried), held_out_prior], even
 
     noise = 0.0
-    last_ridge = [recipe for recipe in effort.recipes if not recipe.logistic][-1]
-    for recipe in effort.recipes:
+    last_ridge = [recipe for recipe in recipes if not recipe.logistic][-1]
+    for recipe in recipes:
         begin(recipe.name)
         landmarks = effort.landmarks(*Y.shape, rng)
         tried.append(try_recipe(recipe, views[recipe.by_rank], folds, landmarks, noise))

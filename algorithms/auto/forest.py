@@ -31,7 +31,9 @@ class Grove:
 
     def chances(self, X: Matrix, labels: Loss) -> Array:
         chances = np.empty((X.shape[0], len(self.rates)))
-        for block in row_blocks(len(chances), _MOST_COLUMNS + len(self.rates)):
+        # With sparse features, one leaf can make most training rows a row's neighbours.
+        width = _MOST_COLUMNS + len(self.rates) + self.shares.shape[1] // 4
+        for block in row_blocks(len(chances), width):
             neighbors = _leaves(self.trees, X[block][:, self.columns]) @ self.shares
             positive, known = neighbors @ labels.targets, neighbors @ labels.known
             chances[block] = (positive + _PRIOR_TREES * self.rates) / (known + _PRIOR_TREES)
