@@ -48,6 +48,11 @@ def _over(left: Reading, right: Reading) -> Reading:
     return lambda *place: left(*place) / max(right(*place), 1e-9)
 
 
+def _where(measured: Reading, read: Reading) -> Reading:
+    """Keep to the trials that another reading has, so that two means cover the same ones."""
+    return lambda *place: (measured(*place), read(*place))[1]
+
+
 def _lead(**change: float) -> Reading:
     return _minus(_ours("ap", **change), _best_peer("ap", **change))
 
@@ -96,7 +101,8 @@ _TABLES: dict[str, list[_Column]] = {
     "Flipped labels": [
         _Column("Found", _ours("found", flipped=0.05)),
         _Column("cleanlab", _of("cleanlab", "found", flipped=0.05)),
-        *(_Column(f"Lead, {rate:.0%}", _lead(flipped=rate), "+.3f") for rate in (0.0, 0.05, 0.2)),
+        _Column("Lead, none", _where(_ours("ap", flipped=0.05), _lead()), "+.3f"),
+        *(_Column(f"Lead, {rate:.0%}", _lead(flipped=rate), "+.3f") for rate in (0.05, 0.2)),
     ],
     "Positives only, and labelling": [
         _Column("Share given", _of("positives", "given")),

@@ -169,6 +169,13 @@ def test_extreme_and_wholly_empty_features(factor):
     assert np.isfinite(model.complete(X * factor / 2, Y)).all()
 
 
+def test_the_lowest_effort_drops_the_kernel_on_many_rows(problem):
+    X, Y, truth = problem
+    model = AutoLabeler(1).fit(X[:2000], Y[:2000])
+    assert set(model.choices_.weights) == {"focused ridge", "logistic"}
+    assert model.score(X[2000:], truth[2000:]) > 0.85
+
+
 def test_progress_rises_to_the_end():
     steps = {}
     AutoLabeler().fit(*linear_problem()[:2], progress=steps.__setitem__)

@@ -74,7 +74,8 @@ def fit_ensemble(
     marked_share: float | None,
 ) -> Fit:
     is_large_text = len(Y) > _MOST_KERNEL_TEXTS and sparse.issparse(X)
-    recipes = [recipe for recipe in effort.recipes if not (recipe.sharpness and is_large_text)]
+    affordable = effort.recipes_for(len(Y))
+    recipes = [recipe for recipe in affordable if not (recipe.sharpness and is_large_text)]
     steps = ["scaling", *(recipe.name for recipe in recipes)]
     steps += [FOREST] * bool(effort.n_trees) + ["blend", "other labels", "refit"]
 

@@ -53,6 +53,12 @@ class Effort(NamedTuple):
     n_landmarks: int
     n_prototypes: int
 
+    def recipes_for(self, n_rows: int) -> tuple[Recipe, ...]:
+        """With no landmarks to afford, logistic regression takes a kernel's place."""
+        if self.n_landmarks or n_rows <= self.exact_rows:
+            return self.recipes
+        return tuple(_LOGISTIC if recipe.sharpness else recipe for recipe in self.recipes)
+
     def landmarks(self, n_rows: int, n_labels: int, rng: np.random.Generator) -> Array:
         if n_rows <= self.exact_rows:
             return np.arange(n_rows)
@@ -62,7 +68,7 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    1: Effort((_FOCUSED_RIDGE, _WIDE_RIDGE), 3, 0, 1500, 500, 0),
+    1: Effort((_FOCUSED_RIDGE, _WIDE_RIDGE), 3, 0, 1500, 0, 0),
     2: Effort(_USUAL, 5, 100, 5000, 2000, 3000),
     3: Effort((*_USUAL, _WIDE_LOGISTIC), 10, 400, 14_000, 6000, 8000),
 }
