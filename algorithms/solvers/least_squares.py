@@ -9,15 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from labelgap.algorithms.arrays import Array, Matrix
-from labelgap.algorithms.solvers.curvature import (
-    Curvature,
-    Operator,
-    TallCurvature,
-    WideCurvature,
-    is_wide,
-)
+from labelgap.algorithms.solvers.curvature import Curvature, TallCurvature, WideCurvature, is_wide
 from labelgap.algorithms.solvers.features import Features
-from labelgap.algorithms.solvers.krylov import conjugate_gradients, symmetric_norm
+from labelgap.algorithms.solvers.krylov import Operator, conjugate_gradients, symmetric_norm
 from labelgap.algorithms.training import SharedWork
 
 # With more features than this, a loss multiplies by Z twice rather than hold ZᵀZ.
