@@ -65,7 +65,7 @@ def per_label(Y_true: TableLike, scores: TableLike, predictions: TableLike) -> d
     labels = Ranking(truth.positive, truth.negative, truth.check_scores(scores)).by_label()
     confusion = Confusion(truth.positive, truth.negative, truth.check_binary(predictions))
     is_known = (truth.positive | truth.negative).any(axis=0)
-    f1 = np.full(len(is_known), np.nan)
+    f1 = np.full(truth.positive.shape[1], np.nan)
     f1[is_known] = confusion.of_each_group("macro_f1", math.nan)
     return {"auc": labels.auc_of_each_row(), "f1": f1}
 

@@ -23,6 +23,7 @@ _COLUMNS = 4
 _PANEL_WIDTH, _PANEL_HEIGHT = 2.8, 2.3
 _LETTER_WIDTH, _LINE_HEIGHT = 0.075, 0.22
 _LONGEST_NAME = 36
+_LINE_WIDTH = 1.3
 _MOST_TICKS = 7
 _MOST_STEPS = 12
 
@@ -56,7 +57,7 @@ def against_time(tests: Mapping[str, pd.DataFrame], metric: str, methods: list[s
     for axes, (dataset, fits) in zip(grid, tests.items(), strict=True):
         means = fits.groupby("method")[["fit_seconds", metric]].mean()
         for method, seconds, score in means.itertuples():
-            axes.plot(seconds, score, **_style(methods.index(method)) | {"markersize": 7})
+            axes.plot(seconds, score, **_style(methods.index(method), markersize=7))
         _logarithmic(axes, means["fit_seconds"].to_numpy())
         axes.margins(y=0.12)
         axes.set(title=_short(dataset), xlabel="seconds", ylabel=metric_heading(metric))
@@ -78,7 +79,7 @@ def sensitivity(
         is_range = is_numeric and len(values) > _MOST_STEPS
         for dataset, line in lines.items():
             heights = [line.get(json.dumps(value), np.nan) for value in values]
-            style = _style(datasets.index(dataset)) | ({"linestyle": ""} if is_range else {})
+            style = _style(datasets.index(dataset), linewidth=0 if is_range else _LINE_WIDTH)
             axes.plot(values if is_range else range(len(values)), heights, **style)
         if not is_range:
             ticks = range(0, len(values), math.ceil(len(values) / _MOST_TICKS))
@@ -100,7 +101,7 @@ def per_label(shares: Array, scores: Mapping[str, pd.DataFrame], methods: list[s
     seen = shares > 0
     for axes, score in zip(panels, ("auc", "f1"), strict=True):
         for method, means in scores.items():
-            dots = _style(methods.index(method)) | {"linestyle": "", "alpha": 0.7}
+            dots = _style(methods.index(method), linewidth=0, alpha=0.7)
             axes.plot(100 * shares[seen], means[score][seen], **dots)
         _logarithmic(axes, 100 * shares[seen])
         axes.set(title=f"{score.upper()} ↑", xlabel="positives, %")
@@ -112,7 +113,7 @@ def heat_map(matrix: Array, names: list[str]) -> Figure:
     margin, side = 0.3 + _LETTER_WIDTH * max(map(len, names)), 1.2 + 0.18 * len(names)
     figure = Figure((margin + side + 1.2, margin + side + 0.1))
     axes = _place(figure, margin, margin, side, side)
-    cells = axes.pcolormesh(np.ma.masked_where(np.eye(len(names)), matrix), cmap="Blues")
+    cells = axes.pcolormesh(np.ma.masked_where(np.eye(len(names)) > 0, matrix), cmap="Blues")
     centres = np.arange(len(names)) + 0.5
     axes.set_xticks(centres, names, rotation=90)
     axes.set_yticks(centres, names)
@@ -192,14 +193,14 @@ def _logarithmic(axes: Axes, values: Array) -> None:
     axes.xaxis.set_minor_locator(NullLocator())
 
 
-def _style(index: int) -> dict[str, Any]:
+def _style(index: int, **changes: float) -> dict[str, Any]:
     return {
         "color": _COLOURS[index % len(_COLOURS)],
         "marker": _MARKERS[index % len(_MARKERS)],
         "linestyle": _LINES[index // len(_COLOURS) % len(_LINES)],
         "markersize": 4,
-        "linewidth": 1.3,
-    }
+        "linewidth": _LINE_WIDTH,
+    } | changes
 
 
 def _short(name: str) -> str:

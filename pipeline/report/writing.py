@@ -45,7 +45,8 @@ def write_report(folder: Path) -> None:
     inputs, study = report_digest(folder), read_study(folder)
     from labelgap.pipeline.report import exports  # Matplotlib takes a second to import.
 
-    page, files, images, taken = _contents(study), {}, {}, set()
+    page, files, images = _contents(study), {}, {}
+    taken: set[str] = set()
     for block in page.walk():
         if isinstance(block, Table):
             stem = _free_name(f"tables/{_slug(block.name)}", taken)

@@ -21,7 +21,7 @@ def orders(study: Study) -> Section:
     rows = []
     for dataset in study.datasets:
         merits = study.merits(dataset)
-        best = {order: [m for m in merits if order_of[m] == order][:1] for order in _ORDERS}
+        best = {order: [m for m in merits.columns if order_of[m] == order][:1] for order in _ORDERS}
         cells = []
         for names in best.values():
             score = number(merits[names[0]].mean() * sign(study.metric) if names else None)
