@@ -76,7 +76,7 @@ class PowersetEnsemble(Transformation):
         sizes = [sum(len(task.member.patterns) for task in part) for part in tasks]
         model_bytes = 8 * sum(sizes) * (training.X.shape[1] + 1)
         most_classes = max(len(task.member.patterns) for part in tasks for task in part)
-        solver_bytes = multinomial_bytes(*training.X.shape, max(sizes))
+        solver_bytes = multinomial_bytes(len(training.Y), training.X.shape[1], max(sizes))
         work = f"{type(self).__name__} with {sum(sizes):,} classes"
         advice = "Use RAkEL with few, small labelsets, or BinaryRelevance."
         require_memory(model_bytes + solver_bytes, work, advice)

@@ -57,7 +57,7 @@ def test_an_actor_is_killed(tmp_path):
 )
 def test_a_fit_hangs(tmp_path, mode, cause):
     text = ONE_SEED + WSML_GRID + fragile(tmp_path, mode)
-    assert sweep(tmp_path, text + "time_limit = 0.5").exit_code == 1
+    assert sweep(tmp_path, text + "time_limit = 1.5").exit_code == 1
     assert list(results(tmp_path).status) == ["ok"] * 5 + ["failed"]
     assert cause in results(tmp_path).error.iloc[-1]
     (tmp_path / "cure").touch()

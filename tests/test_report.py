@@ -266,9 +266,10 @@ def test_the_report_and_mlflow_in_a_browser(folder, links):
         page.goto(links["Parameters of wsml"])
         page.locator(".parcoords").get_by_text("lambda4").first.wait_for()
 
+        page.goto("about:blank")  # Or MLflow would keep the last view's filter.
         page.goto(links["Test runs"].partition("&")[0])
         page.get_by_role("link", name="report.html").click()
         page.get_by_role("tab", name="Artifacts").click()
         page.get_by_text("report.html").last.click()
         page.frame_locator("iframe").get_by_text("The leader on each dataset").wait_for()
-        assert all(re.match(r"data:|blob:|file:|http://127\.0\.0\.1:", url) for url in asked)
+        assert all(re.match(r"about:|data:|blob:|file:|http://127\.0\.0\.1:", url) for url in asked)
