@@ -100,7 +100,7 @@ def fit_ensemble(
     last_ridge = [recipe for recipe in recipes if not recipe.logistic][-1]
     for recipe in recipes:
         begin(recipe.name)
-        landmarks = effort.landmarks(*Y.shape, rng)
+        landmarks = effort.landmarks(len(Y), Y.shape[1], rng)
         tried.append(try_recipe(recipe, views[recipe.by_rank], folds, landmarks, noise))
         # Flips only shift and shrink a least-squares fit, so those come first and reveal them.
         if recipe is last_ridge and not positives_only:
