@@ -107,7 +107,7 @@ def main():
 
     installed = "~/.labelgap/venv/lib/*/site-packages/labelgap/algorithms/base.py"
     shell(f"ssh -i ../key -o StrictHostKeyChecking=no worker 'echo >> $(echo {installed})'")
-    stale = shell(f"{submit} -- --out stale", check=False)
+    stale = shell(f"{submit.partition('#')[0]} -- --out stale", check=False)
     assert "Node worker has another version of labelgap" in stale
     print("ok: a worker with other code is refused")
     shell(down)
