@@ -224,3 +224,13 @@ def test_a_sweep_hands_it_raw_features_by_default(tmp_path, lines, scaling):
     assert resolve_method(load_spec(path), "autolabeler")[0].scaling == scaling
     X = np.array([[np.nan], [5], [7]])
     assert np.isnan(Preprocessor(scaling).fit_transform(X)).any() == (scaling == "raw")
+
+
+def test_rows_with_no_known_label_are_filled_from_their_features_alone():
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(400, 5)), (rng.random((400, 4)) < 0.3).astype(float)
+    Y[300:] = np.nan
+    model = AutoLabeler(effort=1).fit(X[:350], Y[:350])
+    filled = model.complete(X, Y)
+    assert_allclose(filled[350:], model.predict_proba(X[350:]), atol=1e-6)
+    assert abs(filled[300:350].mean() - 0.3) < 0.05

@@ -38,7 +38,8 @@ class Context:
         opinions = [base, base + (_surprises(chances, Y) - self.centre) @ self.links]
         if self.prototypes:
             opinions.append(log_odds(self.prototypes.chances(chances, Y)))
-        return self.blend.scores([*opinions, *_counts(chances, Y), self.prior])
+        scores = self.blend.scores([*opinions, *_counts(chances, Y), self.prior])
+        return _where_informed(scores, base, Y)
 
 
 def fit_context(
@@ -64,7 +65,15 @@ def fit_context(
     priors = np.where(unknown, prior, log_odds(folds.held_out_rates()))
     inputs, start = [*opinions, *_counts(chances, Y), priors], _USUAL_WEIGHTS[: len(opinions)]
     blend = fit_blend(cells, inputs, start / start.sum(), channel)
-    return Context(channel, centre, links, prototypes, prior, blend), blend.scores(inputs)
+    context = Context(channel, centre, links, prototypes, prior, blend)
+    return context, _where_informed(blend.scores(inputs), base, Y)
+
+
+def _where_informed(scores: Array, base: Array, Y: Array) -> Array:
+    """The blend learns from rows with known cells, so it cannot be trusted on a row with none."""
+    is_blank = np.isnan(Y).all(axis=1)
+    scores[is_blank] = base[is_blank]
+    return scores
 
 
 class _LinkSpace:

@@ -95,12 +95,6 @@ def judge_cells(data: Dataset, learner: Any, only_positive: Array, progress: Pro
             for labels, member in trained.learners.groups:
                 rows, columns, errors = member.suspect_cells(trained.X, Y[:, labels])
                 chances[rows, labels[columns]] = np.abs(Y[rows, labels[columns]] - errors)
-                # The stage that reads a row's other labels may never have met a row with none.
-                unlabelled = np.flatnonzero(np.isnan(Y[:, labels]).all(axis=1))
-                if len(unlabelled) and not member.positives_only:
-                    chances[np.ix_(unlabelled, labels)] = member.predict_proba(
-                        trained.X[unlabelled]
-                    )
         else:
             folds = np.random.default_rng(0).integers(_FOLDS, size=Y.shape)
             for fold in range(_FOLDS):
