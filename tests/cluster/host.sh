@@ -18,7 +18,12 @@ mkdir /run/sshd
 mount --bind "$rig/hosts" /etc/hosts
 mount --bind "$own/passwd" /etc/passwd
 mount --bind "$own/resolv.conf" /etc/resolv.conf
-mount --bind "$own/tmp" /tmp # The rig and the checkout must be elsewhere, or this hides them.
+repo=$(realpath "$(dirname "$0")/../..")
+if [[ $repo == /tmp/* ]]; then # The private /tmp would hide it.
+    mkdir -p "$own$repo"
+    mount --bind "$repo" "$own$repo"
+fi
+mount --rbind "$own/tmp" /tmp
 
 # Not exec: as process 1, this shell reaps the orphans that `ray start` leaves.
 env -i HOME="$own/home" LANG=C.UTF-8 bash -c '. ~/.profile; exec "$@"' - "$@" &
