@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -16,9 +18,10 @@ LABELGAP = Path(sys.executable).with_name("labelgap")
 
 def start(*command, cwd, **environment):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(
-        list(map(str, command)), cwd=cwd, env=os.environ | environment, text=True, **pipes
-    )
+    # A shell's background jobs ignore Ctrl-C, and would pass that on.
+    hear = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    words, settings = list(map(str, command)), os.environ | environment
+    return subprocess.Popen(words, cwd=cwd, env=settings, text=True, preexec_fn=hear, **pipes)
 
 
 def watch(process, until=lambda: False):
