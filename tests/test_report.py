@@ -270,6 +270,7 @@ def test_the_report_and_mlflow_in_a_browser(folder, links):
         page.goto(links["Test runs"].partition("&")[0])
         page.get_by_role("link", name="report.html").click()
         page.get_by_role("tab", name="Artifacts").click()
-        page.locator(".artifact-left").get_by_text("report.html").click()
+        page.get_by_text("report", exact=True).wait_for()  # The folder, so the tree has loaded.
+        page.get_by_text("report.html").last.click()
         page.frame_locator("iframe").get_by_text("The leader on each dataset").wait_for()
         assert all(re.match(r"about:|data:|blob:|file:|http://127\.0\.0\.1:", url) for url in asked)
