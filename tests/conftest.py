@@ -7,6 +7,17 @@ from hypothesis import settings
 settings.register_profile("quick", max_examples=50, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
+# At Ray's usual low priority, its workers would starve beside the other tests.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
+
+WITH_RAY = ("process_faults", "commands", "faults", "report", "actors", "sweep")
+
+
+def pytest_collection_modifyitems(items):
+    """Start the slow files first, so that the quick ones even out the processes at the end."""
+    places = {f"test_{name}": place for place, name in enumerate(WITH_RAY)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
 
 @pytest.fixture(scope="session")
 def real_data():

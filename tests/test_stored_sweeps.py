@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 from problems import linear_problem
+from sklearn.model_selection import ShuffleSplit
 
 from labelgap import metrics
 from labelgap.pipeline.model_file import load_model
@@ -25,9 +26,12 @@ def test_format_1(tmp_path, monkeypatch):
             fit.metrics["micro_f1"] for (key,) in keys for fit in store.outcomes(key).values()
         ]
         model = load_model(store.model(model_key))
-    assert sorted(scores) == sorted(pd.read_parquet(folder / "results.parquet").micro_f1)
+    table = pd.read_parquet(folder / "results.parquet")
+    assert sorted(scores) == sorted(table.micro_f1)
     X, _, Y = linear_problem()
-    assert metrics.micro_f1(Y, model.predict(X)) > 0.8
+    _, test = next(ShuffleSplit(1, test_size=0.2, random_state=0).split(X))
+    stored = table[table.stage == "test"].micro_f1.iloc[0]
+    assert metrics.micro_f1(Y[test], model.predict(X[test])) == stored
 
     monkeypatch.setattr(exports, "render", lambda _: {"svg": b""})
     write_report(folder)

@@ -70,9 +70,9 @@ def fit_context(
 
 
 def _where_informed(scores: Array, base: Array, Y: Array) -> Array:
-    """The blend learns from rows with known cells, so it cannot be trusted on a row with none."""
-    is_blank = np.isnan(Y).all(axis=1)
-    scores[is_blank] = base[is_blank]
+    """Where no other label is known, the blend has nothing to add and may be far off."""
+    known = ~np.isnan(Y)
+    np.copyto(scores, base, where=known.sum(axis=1, keepdims=True) == known)
     return scores
 
 

@@ -41,11 +41,8 @@ def documented(page, heading):
     return re.search(r"```sh\n(.*?)```", text, re.DOTALL)[1].splitlines()
 
 
-def assert_equals_local_run(folder, spec):
-    shell(f"labelgap sweep {spec} --out local/{folder}")
-    there, here = (
-        pd.read_parquet(f"{p}/{folder}/results.parquet") for p in ("cluster-results", "local")
-    )
+def assert_same_numbers(*folders):
+    there, here = (pd.read_parquet(f"{folder}/results.parquet") for folder in folders)
     assert (there.status == "ok").all()
     timings = ["fit_seconds", "score_seconds", "host"]
     pd.testing.assert_frame_equal(
@@ -88,8 +85,8 @@ def main():
     write_study()
     shell("\n".join(documented("docs/clusters.md", "Your own spec, data and learners")))
     shell(fetch)
-    assert assert_equals_local_run("demo", "demo") == {"head", "worker"}
-    assert_equals_local_run("study", "my_study/study.toml")
+    shell("labelgap sweep --out local")
+    assert assert_same_numbers("cluster-results/demo", "local") == {"head", "worker"}
     print("ok: both hosts fitted models, and the results equal a local run's")
     assert_ui_serves_artifacts(ui)
     print("ok: MLflow opens the fetched folder with its artifacts")
@@ -102,7 +99,7 @@ def main():
     Path("my_study/study.toml").write_text(f'name = "job"{STUDY}')
     assert "CPUs on 2 nodes" in shell(job)
     shell(fetch)
-    assert Path("cluster-results/job/results.parquet").exists()
+    assert_same_numbers("cluster-results/job", "cluster-results/study")
     print("ok: a Ray job runs, and needs the token")
 
     installed = "~/.labelgap/venv/lib/*/site-packages/labelgap/algorithms/base.py"
