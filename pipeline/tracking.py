@@ -34,6 +34,8 @@ from mlflow.models import ModelSignature
 from mlflow.types import Schema, TensorSpec
 
 logging.getLogger("mlflow").setLevel(logging.WARNING)
+# For every model, it would warn that an environment made by uv has no pip.
+logging.getLogger("mlflow.utils.environment").setLevel(logging.ERROR)
 
 # Runs keep a relative address for their files, so the folder still works after it is moved.
 _PORTABLE = "mlflow-artifacts:/"
