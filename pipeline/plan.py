@@ -109,9 +109,10 @@ class Plan:
         )
 
     def model_key(self, job: Job) -> str:
-        """Unlike a score, a model also holds the names of the features and labels."""
+        """Unlike a score, a model also holds the data's names and how its table is spelt."""
         data = self.datasets[job.trial.dataset]
-        return digest([self.key(job), job.points, data.feature_names, data.label_names])
+        schema = data.schema.model_dump_json() if data.schema else None
+        return digest([self.key(job), job.points, data.feature_names, data.label_names, schema])
 
     @property
     def _choosing_rates(self) -> list[float]:

@@ -100,3 +100,20 @@ def test_quick_commands_load_no_slow_library(arguments):
     run = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
     assert run.stdout.endswith("set()\n")
     assert ("enron" in run.stdout) == (arguments == ["datasets"])
+
+
+def test_a_table_spelt_anew_keeps_its_scores_but_not_its_model(tmp_path):
+    spec = tmp_path / "s.toml"
+    spec.write_text('datasets = [{ path = "t.csv", labels = ["a"] }]\n[methods.wsml]')
+
+    def keys(words):
+        rows = [f"{i % 7},{words[i % 2]}" for i in range(30)]
+        (tmp_path / "t.csv").write_text("\n".join(["x,a", *rows]))
+        plan = make_plan(load_spec(str(spec)))
+        job = plan.test_job(next(plan.trials()), "wsml", ["{}"])
+        return plan.key(job), plan.model_key(job)
+
+    before, again, after = keys("01"), keys("01"), keys(["no", "yes"])
+    assert before == again
+    assert before[0] == after[0]
+    assert before[1] != after[1]
