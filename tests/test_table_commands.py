@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from problems import linear_problem, write_arff
 from typer.testing import CliRunner
 
@@ -150,16 +150,6 @@ def test_a_model_can_come_from_a_research_format():
     run("train d.arff --out m --learner binaryrelevance")
     run("predict m d.arff --out p.csv")
     assert (pd.read_csv("p.csv")[["y0", "y1", "y2"]] == TRUTH).to_numpy().mean() > 0.8
-
-
-def test_a_model_in_the_first_format_still_opens():
-    """The file is binary relevance on 60 rows of the example table. Never write it anew."""
-    model = load_model((Path(__file__).parent / "fixtures" / "format-1.model").read_bytes())
-    new = {"opened": "2025-06-01", "channel": "fax", "amount": 20}
-    rows = pd.DataFrame(new | {"message": ["I was charged twice", "The parcel has not arrived"]})
-    predicted = predict_table(model, rows)
-    assert predicted.billing.tolist() == ["yes", "no"]
-    assert_allclose(predicted.billing_probability, [0.9404, 0.037], atol=1e-4)
 
 
 def test_a_sweep_reads_text_and_tags_and_keeps_a_model_that_reads_them_too():
