@@ -14,7 +14,7 @@ from benchmarks.timing import Comparison, timed
 from labelgap.algorithms.arrays import dense
 from labelgap.pipeline import load_dataset
 from labelgap.pipeline.dataset import Dataset
-from labelgap.pipeline.readers.arff import read_arff
+from labelgap.pipeline.readers.arff.reading import read_arff
 from labelgap.pipeline.registry import registered_datasets
 
 _DATASETS = ("yeast", "scene", "emotions", "medical", "enron", "bibtex", "delicious")

@@ -13,8 +13,8 @@ from labelgap.pipeline.dataset import Dataset
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.assembly import assemble
 from labelgap.pipeline.readers.formats import SHEET_READERS, read_file, read_folder
-from labelgap.pipeline.readers.frames import read_frame
-from labelgap.pipeline.readers.sheet import Sheet
+from labelgap.pipeline.readers.sheets.frames import read_frame
+from labelgap.pipeline.readers.sheets.sheet import Sheet
 from labelgap.pipeline.readers.table import Table
 from labelgap.pipeline.registry import registered_datasets
 from labelgap.pipeline.tables.reading import Reading, read_columns

@@ -14,7 +14,7 @@ from labelgap.algorithms.arrays import dense
 from labelgap.algorithms.preprocessing import Preprocessor
 from labelgap.pipeline import InputError, load_dataset
 from labelgap.pipeline.loading import read_table
-from labelgap.pipeline.readers.frames import read_frame
+from labelgap.pipeline.readers.sheets.frames import read_frame
 from labelgap.pipeline.tables.codings import encode_columns
 
 ROWS = np.arange(40)

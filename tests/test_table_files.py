@@ -21,8 +21,8 @@ from labelgap.algorithms.arrays import dense
 from labelgap.pipeline import InputError, load_dataset
 from labelgap.pipeline.loading import read_cells
 from labelgap.pipeline.readers import limits
-from labelgap.pipeline.readers.frames import edit_frame
-from labelgap.pipeline.readers.sheet import Edits
+from labelgap.pipeline.readers.sheets.frames import edit_frame
+from labelgap.pipeline.readers.sheets.sheet import Edits
 from labelgap.pipeline.tables.example import LABELS, example_table
 from labelgap.pipeline.tables.writing import write_frame, write_sheet
 

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.sheet import tidy_name
+from labelgap.pipeline.readers.sheets.sheet import tidy_name
 from labelgap.pipeline.readers.table import DeclaredLabels, first_or_last
 
 ADDED_COLUMN = re.compile(r"(.+)_(?:probability|score|predicted)(?:_\d+)?")

@@ -6,16 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.arff import read_arff
-from labelgap.pipeline.readers.delimited import read_delimited
+from labelgap.pipeline.readers.arff.reading import read_arff
+from labelgap.pipeline.readers.arrays.matlab import read_matlab
+from labelgap.pipeline.readers.arrays.npz import are_single_matrices, read_npz, read_npz_files
 from labelgap.pipeline.readers.files import unpacked_name
-from labelgap.pipeline.readers.frames import read_parquet
-from labelgap.pipeline.readers.libsvm import looks_like_libsvm, read_libsvm
-from labelgap.pipeline.readers.matlab import read_matlab
-from labelgap.pipeline.readers.npz import are_single_matrices, read_npz, read_npz_files
-from labelgap.pipeline.readers.sheet import Sheet, join_sheets
+from labelgap.pipeline.readers.libsvm.reading import looks_like_libsvm, read_libsvm
+from labelgap.pipeline.readers.sheets.delimited import read_delimited
+from labelgap.pipeline.readers.sheets.frames import read_parquet
+from labelgap.pipeline.readers.sheets.sheet import Sheet, join_sheets
+from labelgap.pipeline.readers.sheets.workbook import read_workbook
 from labelgap.pipeline.readers.table import Table, join_split
-from labelgap.pipeline.readers.workbook import read_workbook
 
 _READERS: dict[str, Callable[[Path], Table]] = {
     ".arff": read_arff,

@@ -118,6 +118,22 @@ def stack_rows(blocks: list[Matrix]) -> Matrix:
     return np.vstack(blocks)
 
 
+def side_by_side(
+    X: Matrix, Y: Matrix, feature_names: list[str], label_names: list[str], parts: tuple[Part, ...]
+) -> Table:
+    """Return the features followed by the labels, sparse if the features are."""
+    names = feature_names + label_names
+    if sparse.issparse(X):
+        cells = sparse.hstack([X, sparse.csr_matrix(Y)], "csr")
+    else:
+        cells = np.hstack([X, dense(Y)])
+    return Table(list(map(Column, names)), cells, parts, lambda: DeclaredLabels(label_names))
+
+
+def numbered(stem: str, count: int, first: int = 1) -> list[str]:
+    return [f"{stem}{number}" for number in range(first, first + count)]
+
+
 def join_split(train: Table, test: Table) -> Table:
     """Put the test rows below the training rows, if both have the same columns."""
     if len(train.parts + test.parts) > 2:

@@ -12,7 +12,7 @@ from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.features import indicators
 from labelgap.pipeline.readers.limits import check_cells
-from labelgap.pipeline.readers.sheet import Sheet, distinct
+from labelgap.pipeline.readers.sheets.sheet import Sheet, distinct
 from labelgap.pipeline.readers.words import meaning
 from labelgap.pipeline.tables.dates import DATE_FEATURES, TIME_FEATURES, date_features, read_dates
 from labelgap.pipeline.tables.numerals import read_numbers

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from labelgap.algorithms.arrays import Array
-from labelgap.pipeline.readers.sheet import Sheet, distinct
+from labelgap.pipeline.readers.sheets.sheet import Sheet, distinct
 
 DATE_FEATURES = ("days", "year_cos", "year_sin", "week_cos", "week_sin", "weekend")
 TIME_FEATURES = ("hour_cos", "hour_sin")

@@ -11,8 +11,8 @@ from labelgap.algorithms.label_statistics import positive_shares
 from labelgap.algorithms.learners import AutoLabeler
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.loading import Source, read_table
-from labelgap.pipeline.readers.frames import edit_frame
-from labelgap.pipeline.readers.sheet import Edits
+from labelgap.pipeline.readers.sheets.frames import edit_frame
+from labelgap.pipeline.readers.sheets.sheet import Edits
 from labelgap.pipeline.tables.reading import Reading
 from labelgap.pipeline.tables.training import Progress, judge_cells
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from labelgap.algorithms.arrays import Array
 from labelgap.pipeline.readers.features import is_identifier
-from labelgap.pipeline.readers.sheet import Sheet, as_text, distinct
+from labelgap.pipeline.readers.sheets.sheet import Sheet, as_text, distinct
 from labelgap.pipeline.readers.words import matches, meaning
 from labelgap.pipeline.tables.codings import (
     Categories,

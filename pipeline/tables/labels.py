@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from labelgap.algorithms.arrays import Array
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.limits import check_cells
-from labelgap.pipeline.readers.sheet import Sheet, distinct
+from labelgap.pipeline.readers.sheets.sheet import Sheet, distinct
 from labelgap.pipeline.readers.words import meaning, not_a_label, opposite
 
 Unmarked = Literal["no", "unknown", "by-row"]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelgap.algorithms.arrays import Array
-from labelgap.pipeline.readers.sheet import Sheet
+from labelgap.pipeline.readers.sheets.sheet import Sheet
 from labelgap.pipeline.readers.words import matches
 
 _DRESSED = (

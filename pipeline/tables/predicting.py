@@ -9,8 +9,8 @@ from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.loading import Source, read_cells
 from labelgap.pipeline.model_file import Model
 from labelgap.pipeline.readers.features import encode_features
-from labelgap.pipeline.readers.frames import edit_frame, read_frame
-from labelgap.pipeline.readers.sheet import Edits, Sheet
+from labelgap.pipeline.readers.sheets.frames import edit_frame, read_frame
+from labelgap.pipeline.readers.sheets.sheet import Edits, Sheet
 from labelgap.pipeline.readers.table import Table
 from labelgap.pipeline.tables.codings import Coding, Numbers, encode_columns, find_columns
 from labelgap.pipeline.tables.filling import DIGITS, chance_word, join_tags, with_free_names

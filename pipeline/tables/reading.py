@@ -10,7 +10,7 @@ from labelgap.algorithms.arrays import Array
 from labelgap.pipeline.dataset import Dataset
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.choosing import ADDED_COLUMN, choose_columns
-from labelgap.pipeline.readers.sheet import Sheet, distinct
+from labelgap.pipeline.readers.sheets.sheet import Sheet, distinct
 from labelgap.pipeline.tables.codings import Categories, Coding, Text, YesNo, encode_columns
 from labelgap.pipeline.tables.kinds import choose_coding
 from labelgap.pipeline.tables.labels import Labels, read_labels

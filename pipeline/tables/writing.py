@@ -11,11 +11,11 @@ import pyarrow.parquet as pq
 
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.folder import replacing
-from labelgap.pipeline.readers.cells import as_word
-from labelgap.pipeline.readers.frames import edit_frame, plain_cells, to_arrow
-from labelgap.pipeline.readers.sheet import Edits, Sheet
+from labelgap.pipeline.readers.sheets.cells import as_word
+from labelgap.pipeline.readers.sheets.frames import edit_frame, plain_cells, to_arrow
+from labelgap.pipeline.readers.sheets.sheet import Edits, Sheet
+from labelgap.pipeline.readers.sheets.workbook import check_fits_excel
 from labelgap.pipeline.readers.words import as_number
-from labelgap.pipeline.readers.workbook import check_fits_excel
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -1,15 +1,15 @@
-"""ARFF files, dense or sparse, as Weka defines them."""
+"""Read the header, and then the rows a block at a time."""
 
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from labelgap.pipeline.readers.arff_header import read_header
-from labelgap.pipeline.readers.arff_labels import find_labels
-from labelgap.pipeline.readers.arff_layout import locate_values
-from labelgap.pipeline.readers.arff_syntax import simplify
-from labelgap.pipeline.readers.arff_values import CellDecoder
+from labelgap.pipeline.readers.arff.header import read_header
+from labelgap.pipeline.readers.arff.labels import find_labels
+from labelgap.pipeline.readers.arff.layout import locate_values
+from labelgap.pipeline.readers.arff.syntax import simplify
+from labelgap.pipeline.readers.arff.values import CellDecoder
 from labelgap.pipeline.readers.limits import check_cells
 from labelgap.pipeline.readers.lines import blocks_of_lines, read_rows
 from labelgap.pipeline.readers.table import Part, Table, stack_rows

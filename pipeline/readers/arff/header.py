@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.arff_syntax import QUOTED, from_word, split_words, unquoted
+from labelgap.pipeline.readers.arff.syntax import QUOTED, from_word, split_words, unquoted
 from labelgap.pipeline.readers.limits import MAX_COLUMNS, check_columns
 from labelgap.pipeline.readers.table import Column, Kind
 

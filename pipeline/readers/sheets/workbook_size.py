@@ -7,7 +7,7 @@ from pathlib import Path
 
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.limits import check_archive, check_bytes, check_workbook_cells
-from labelgap.pipeline.readers.workbook_edits import column_number
+from labelgap.pipeline.readers.sheets.workbook_edits import column_number
 
 _OPENS = rb"<(?:\w+:)?"
 _PLACE = rb"""\sr\s*=\s*["']"""

@@ -10,8 +10,8 @@ from scipy import sparse
 
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.arff_layout import Layout, show_word
-from labelgap.pipeline.readers.arff_syntax import MISSING, from_word, to_word
+from labelgap.pipeline.readers.arff.layout import Layout, show_word
+from labelgap.pipeline.readers.arff.syntax import MISSING, from_word, to_word
 from labelgap.pipeline.readers.table import Column
 from labelgap.pipeline.readers.words import NUMBER, matches
 

@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.cells import as_word
 from labelgap.pipeline.readers.files import read_encoded_text, unpacked_name
 from labelgap.pipeline.readers.limits import MAX_BYTES, check_cells, check_line, check_rows
-from labelgap.pipeline.readers.sheet import (
+from labelgap.pipeline.readers.sheets.cells import as_word
+from labelgap.pipeline.readers.sheets.sheet import (
     HEADER_SEARCH_ROWS,
     Edits,
     Sheet,

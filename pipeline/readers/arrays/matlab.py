@@ -7,11 +7,9 @@ from scipy import sparse
 from scipy.io import matlab
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers import matlab_v5
-from labelgap.pipeline.readers.files import read_bytes
-from labelgap.pipeline.readers.matrices import read_variables
-from labelgap.pipeline.readers.table import Table
-from labelgap.pipeline.readers.variables import (
+from labelgap.pipeline.readers.arrays import matlab_v5
+from labelgap.pipeline.readers.arrays.matrices import read_variables
+from labelgap.pipeline.readers.arrays.variables import (
     COMPLEX,
     DENSE,
     SPARSE,
@@ -19,6 +17,8 @@ from labelgap.pipeline.readers.variables import (
     Variable,
     reporting_damage,
 )
+from labelgap.pipeline.readers.files import read_bytes
+from labelgap.pipeline.readers.table import Table
 
 _HDF5_SIGNATURE, _HDF5_OFFSETS = b"\x89HDF\r\n\x1a\n", (0, 512)
 
@@ -34,7 +34,7 @@ def _list_variables(content: bytes, path: Path) -> dict[str, Variable]:
     if content.startswith(b"# Created by Octave"):
         raise InputError(f"{path} is in Octave's text format. Save it again with -v7.")
     if any(content.startswith(_HDF5_SIGNATURE, offset) for offset in _HDF5_OFFSETS):
-        from labelgap.pipeline.readers import matlab_v73  # Loads HDF5.
+        from labelgap.pipeline.readers.arrays import matlab_v73  # Loads HDF5.
 
         return matlab_v73.list_variables(content, path)
     major_version, _ = matlab.matfile_version(io.BytesIO(content))

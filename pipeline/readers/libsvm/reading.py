@@ -1,4 +1,4 @@
-"""LIBSVM's multi-label text, and the extreme-classification format, which adds a line of sizes."""
+"""Read whole files: the optional line of sizes, and where the numbering starts."""
 
 import re
 import warnings
@@ -11,11 +11,10 @@ from scipy import sparse
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.files import read_bytes
-from labelgap.pipeline.readers.libsvm_rows import Rows, parse_rows
+from labelgap.pipeline.readers.libsvm.rows import Rows, parse_rows
 from labelgap.pipeline.readers.limits import check_cells, check_matrices
 from labelgap.pipeline.readers.lines import blocks_of_lines, read_rows
-from labelgap.pipeline.readers.matrices import numbered, side_by_side
-from labelgap.pipeline.readers.table import Part, Table, stack_rows
+from labelgap.pipeline.readers.table import Part, Table, numbered, side_by_side, stack_rows
 
 _COMMENT = re.compile(r"#.*")
 _QUERY = re.compile(r"qid:[^\s]+")

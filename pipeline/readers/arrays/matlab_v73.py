@@ -13,7 +13,7 @@ import numpy as np
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers import limits
-from labelgap.pipeline.readers.variables import (
+from labelgap.pipeline.readers.arrays.variables import (
     CELLS,
     COMPLEX,
     DENSE,

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from labelgap.algorithms.arrays import Array
-from labelgap.pipeline.readers.sheet import tidy_words
+from labelgap.pipeline.readers.sheets.sheet import tidy_words
 from labelgap.pipeline.readers.words import as_number, meaning
 
 # float64 rounds larger integers, and would merge distinct identifiers.

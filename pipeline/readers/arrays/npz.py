@@ -14,12 +14,9 @@ from scipy import sparse
 
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.files import read_bytes, unpacked_name
-from labelgap.pipeline.readers.limits import check_archive, check_variables
-from labelgap.pipeline.readers.matrices import read_variables
-from labelgap.pipeline.readers.table import Table
-from labelgap.pipeline.readers.variable_names import role_of
-from labelgap.pipeline.readers.variables import (
+from labelgap.pipeline.readers.arrays.matrices import read_variables
+from labelgap.pipeline.readers.arrays.variable_names import role_of
+from labelgap.pipeline.readers.arrays.variables import (
     COMPLEX,
     DENSE,
     SPARSE,
@@ -29,6 +26,9 @@ from labelgap.pipeline.readers.variables import (
     compressed_rows,
     reporting_damage,
 )
+from labelgap.pipeline.readers.files import read_bytes, unpacked_name
+from labelgap.pipeline.readers.limits import check_archive, check_variables
+from labelgap.pipeline.readers.table import Table
 
 _PICKLED = "a pickle, which could run code (save a sparse matrix with scipy.sparse.save_npz)"
 _KINDS = {"U": TEXT, "S": TEXT, "c": COMPLEX, "O": _PICKLED} | dict.fromkeys("biuf", DENSE)

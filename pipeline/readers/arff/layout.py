@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from labelgap.algorithms.arrays import Array
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.arff_syntax import from_word
+from labelgap.pipeline.readers.arff.syntax import from_word
 from labelgap.pipeline.readers.words import NUMBER, matches
 
 _SEPARATORS = bytes(range(ord(" ") + 1)) + b",{}"

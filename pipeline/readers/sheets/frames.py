@@ -11,16 +11,16 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.cells import (
+from labelgap.pipeline.readers.files import read_bytes
+from labelgap.pipeline.readers.limits import check_bytes, check_cells, check_sheet_columns
+from labelgap.pipeline.readers.sheets.cells import (
     EXACT_INTEGERS,
     as_column,
     as_word,
     typed_cells,
     typed_words,
 )
-from labelgap.pipeline.readers.files import read_bytes
-from labelgap.pipeline.readers.limits import check_bytes, check_cells, check_sheet_columns
-from labelgap.pipeline.readers.sheet import Edits, Sheet, tidy_name, tidy_words
+from labelgap.pipeline.readers.sheets.sheet import Edits, Sheet, tidy_name, tidy_words
 from labelgap.pipeline.readers.table import Part
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.variables import CELLS, TEXT, Variable
+from labelgap.pipeline.readers.arrays.variables import CELLS, TEXT, Variable
 
 _ROLES = {
     "features": "x|data|features?|feats?|fea|ft|instances?|inputs?|attributes?",

@@ -12,10 +12,24 @@ from scipy import sparse
 from labelgap.algorithms.arrays import Matrix, dense
 from labelgap.algorithms.labels import from_signed
 from labelgap.pipeline.errors import InputError
+from labelgap.pipeline.readers.arrays.variable_names import Pair, find_name_lists, find_pairs
+from labelgap.pipeline.readers.arrays.variables import (
+    DENSE,
+    SPARSE,
+    Variable,
+    as_floats,
+    reporting_damage,
+)
 from labelgap.pipeline.readers.limits import check_cells, check_matrices
-from labelgap.pipeline.readers.table import Column, DeclaredLabels, Part, Table, stack_rows
-from labelgap.pipeline.readers.variable_names import Pair, find_name_lists, find_pairs
-from labelgap.pipeline.readers.variables import DENSE, SPARSE, Variable, as_floats, reporting_damage
+from labelgap.pipeline.readers.table import (
+    Column,
+    DeclaredLabels,
+    Part,
+    Table,
+    numbered,
+    side_by_side,
+    stack_rows,
+)
 
 
 def read_variables(variables: Mapping[str, Variable], path: Path, *, is_matlab: bool) -> Table:
@@ -42,22 +56,6 @@ def read_variables(variables: Mapping[str, Variable], path: Path, *, is_matlab: 
     label_names = _names(variables, "labels", n_labels, set(), path)
     feature_names = _names(variables, "features", n_features, set(label_names), path)
     return side_by_side(X, Y, feature_names, label_names, parts)
-
-
-def side_by_side(
-    X: Matrix, Y: Matrix, feature_names: list[str], label_names: list[str], parts: tuple[Part, ...]
-) -> Table:
-    """Return the features followed by the labels, sparse if the features are."""
-    names = feature_names + label_names
-    if sparse.issparse(X):
-        cells = sparse.hstack([X, sparse.csr_matrix(Y)], "csr")
-    else:
-        cells = np.hstack([X, dense(Y)])
-    return Table(list(map(Column, names)), cells, parts, lambda: DeclaredLabels(label_names))
-
-
-def numbered(stem: str, count: int, first: int = 1) -> list[str]:
-    return [f"{stem}{number}" for number in range(first, first + count)]
 
 
 def _load(variables: Mapping[str, Variable], name: str, turn: bool, path: Path) -> Matrix:

@@ -12,9 +12,9 @@ import numpy as np
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.cells import as_column, as_word, typed_cells, typed_words
 from labelgap.pipeline.readers.files import read_bytes, unpacked_name
-from labelgap.pipeline.readers.sheet import (
+from labelgap.pipeline.readers.sheets.cells import as_column, as_word, typed_cells, typed_words
+from labelgap.pipeline.readers.sheets.sheet import (
     HEADER_SEARCH_ROWS,
     Edits,
     Sheet,
@@ -22,9 +22,9 @@ from labelgap.pipeline.readers.sheet import (
     find_header,
     tidy_name,
 )
+from labelgap.pipeline.readers.sheets.workbook_edits import set_cells
+from labelgap.pipeline.readers.sheets.workbook_size import check_workbook
 from labelgap.pipeline.readers.table import Part
-from labelgap.pipeline.readers.workbook_edits import set_cells
-from labelgap.pipeline.readers.workbook_size import check_workbook
 
 if TYPE_CHECKING:
     from pandas import DataFrame

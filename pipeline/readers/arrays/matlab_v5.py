@@ -15,8 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelgap.algorithms.arrays import Array, Matrix
-from labelgap.pipeline.readers.limits import MAX_STRUCT_DEPTH, check_bytes, check_variables
-from labelgap.pipeline.readers.variables import (
+from labelgap.pipeline.readers.arrays.variables import (
     CELLS,
     COMPLEX,
     DENSE,
@@ -27,6 +26,7 @@ from labelgap.pipeline.readers.variables import (
     compressed_rows,
     strings_in,
 )
+from labelgap.pipeline.readers.limits import MAX_STRUCT_DEPTH, check_bytes, check_variables
 
 _HEADER_BYTES, _TAG_BYTES = 128, 8
 _DOUBLE, _COMPRESSED, _UTF8 = 9, 15, 16

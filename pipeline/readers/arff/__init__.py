@@ -1,0 +1,1 @@
+"""ARFF files, dense or sparse, as Weka defines them."""

@@ -1,0 +1,1 @@
+"""MATLAB and NumPy files, which hold named arrays."""

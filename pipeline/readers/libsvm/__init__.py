@@ -1,0 +1,1 @@
+"""LIBSVM's multi-label text, and the extreme-classification format."""

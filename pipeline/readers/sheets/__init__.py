@@ -1,0 +1,1 @@
+"""Spreadsheets and data frames, whose columns declare no types. They can be written back."""
