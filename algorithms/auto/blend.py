@@ -72,6 +72,15 @@ def fit_blend(cells: Cells, inputs: Sequence[Array], start: Array, channel: Chan
     return Blend(weights, intercept, heights)
 
 
+def gain_from(
+    cells: Cells, newcomer: Array, inputs: Sequence[Array], start: Array, channel: Channel
+) -> float:
+    """Return the share of a blend's loss that one more opinion removes."""
+    without = _regress(cells, cells.take(inputs), start, channel)[2]
+    with_it = _regress(cells, cells.take([newcomer, *inputs]), np.r_[0, start], channel)[2]
+    return 1 - with_it / without if without else 0.0
+
+
 def estimate_noise(cells: Cells, inputs: Sequence[Array], start: Array) -> float:
     """Return the share of flipped cells: the rate of 1s that remains where a model is surest of 0.
 

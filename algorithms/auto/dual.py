@@ -44,6 +44,10 @@ class Loss:
     def best_constant(self) -> Array:
         return self.rates
 
+    def residuals(self) -> Array:
+        """Return how far each known cell is from its label's rate, and 0 for the others."""
+        return np.asarray((self.targets - self.rates) * self.known)
+
     def chances(self, scores: Array) -> Array:
         return np.clip(scores, 0, 1)
 
@@ -68,6 +72,10 @@ class LogisticLoss(Loss):
 
     def chances(self, scores: Array) -> Array:
         return self._noise + (1 - 2 * self._noise) * sigmoid(scores)
+
+    def value(self, scores: Array) -> float:
+        likelihoods = np.maximum(np.abs(1 - self.targets - self.chances(scores)), 1e-7)
+        return -float(np.sum(np.log(likelihoods) * self.known, dtype=float))
 
     def derivatives(self, scores: Array) -> tuple[Array, Array]:
         chance = sigmoid(scores)

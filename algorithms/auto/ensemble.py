@@ -9,16 +9,19 @@ from scipy import sparse
 from scipy.special import expit
 
 from labelgap.algorithms.arrays import Array, Matrix
-from labelgap.algorithms.auto.blend import Blend, Cells, estimate_noise, fit_blend
+from labelgap.algorithms.auto.blend import Blend, Cells, estimate_noise, fit_blend, gain_from
+from labelgap.algorithms.auto.boosting import Cuts
 from labelgap.algorithms.auto.channel import Channel, estimate_marked_share
 from labelgap.algorithms.auto.context import Context, fit_context
 from labelgap.algorithms.auto.dual import Loss, log_odds
 from labelgap.algorithms.auto.folds import Folds
 from labelgap.algorithms.auto.members import (
+    BOOSTING,
     FOREST,
     Candidate,
     Effort,
     Member,
+    try_boosting,
     try_forest,
     try_recipe,
 )
@@ -31,6 +34,8 @@ Progress = Callable[[str, float], object]
 _MANY_ROWS = 3000
 # Past this many sparse rows, kernels take most of the time, and their landmarks miss most words.
 _MOST_KERNEL_TEXTS = 40_000
+# The share of the loss that boosting must remove on some labels, to be run on the rest.
+_WORTH_BOOSTING = 0.003
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ def fit_ensemble(
     affordable = effort.recipes_for(len(Y))
     recipes = [recipe for recipe in affordable if not (recipe.sharpness and is_large_text)]
     steps = ["scaling", *(recipe.name for recipe in recipes)]
-    steps += [FOREST] * bool(effort.n_trees) + ["blend", "other labels", "refit"]
+    steps += [FOREST, BOOSTING] * bool(effort.n_trees) + ["blend", "other labels", "refit"]
 
     def begin(step: str) -> None:
         progress(step, steps.index(step) / len(steps))
@@ -96,6 +101,12 @@ def fit_ensemble(
         even = np.full(len(tried), 1 / len(tried))
         return [*(one.held_out for one in tried), held_out_prior], even
 
+    def helps(labels: Array, held_out: Array) -> bool:
+        inputs, even = opinions()
+        theirs, channel = [part[:, labels] for part in inputs], Channel(noise, 1 - noise)
+        gain = gain_from(Cells(Y[:, labels], rng), held_out[:, labels], theirs, even, channel)
+        return gain > _WORTH_BOOSTING
+
     noise = 0.0
     last_ridge = [recipe for recipe in recipes if not recipe.logistic][-1]
     for recipe in recipes:
@@ -108,6 +119,9 @@ def fit_ensemble(
     if effort.n_trees:
         begin(FOREST)
         tried.append(try_forest(views[1], len(scalings[1].words), folds, effort.n_trees, rng))
+        begin(BOOSTING)
+        if boosted := try_boosting(views[1], Cuts(*scalings[1].cuts()), folds, noise, rng, helps):
+            tried.append(boosted)
 
     begin("blend")
     channel, (inputs, even) = Channel(noise, 1 - noise), opinions()

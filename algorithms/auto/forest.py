@@ -66,14 +66,19 @@ def grow_groves(
     return groves, held_out
 
 
+def strongest_columns(X: Matrix, targets: Array) -> Array:
+    """Return as many columns as trees can afford: those that vary most with the targets."""
+    strength = np.square(X.T @ (targets - targets.mean(axis=0))).sum(axis=1)
+    return np.sort(np.argsort(-strength, kind="stable")[:_MOST_COLUMNS])
+
+
 def _grow(X: Matrix, Y: Array, rows: Array, n_trees: int, rng: np.random.Generator) -> Grove:
     labels = Loss(Y[rows])
-    targets = (labels.targets - labels.rates) * labels.known
+    targets = labels.residuals()
     if targets.shape[1] > _MOST_TARGETS:
         # A random projection keeps the distances between rows' labels, which is all a split needs.
         targets = targets @ rng.standard_normal((targets.shape[1], _MOST_TARGETS), np.float32)
-    strength = np.square(X[rows].T @ (targets - targets.mean(axis=0))).sum(axis=1)
-    columns = np.sort(np.argsort(-strength, kind="stable")[:_MOST_COLUMNS])
+    columns = strongest_columns(X[rows], targets)
     sample = rng.permutation(len(rows))[:_MOST_ROWS]
     trees = ExtraTreesRegressor(
         n_trees,

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import eye_array
 
 from labelgap.algorithms.arrays import Array, Matrix
+from labelgap.algorithms.auto.boosting import Boosted, Cuts, boost
 from labelgap.algorithms.auto.dual import LogisticLoss, Loss
 from labelgap.algorithms.auto.folds import Folds
 from labelgap.algorithms.auto.forest import Forest, grow_groves
@@ -20,7 +21,7 @@ from labelgap.algorithms.solvers.kernels import Kernel, KernelExpansion
 _BEND, _LEAST_BEND = 0.3, 0.005
 # Bounds on the size of a kernel, and on the work of one product with it.
 _LANDMARK_CELLS, _LANDMARK_PRODUCTS, _FEWEST_LANDMARKS = 150_000_000, 10**10, 300
-FOREST = "extra trees"
+FOREST, BOOSTING = "extra trees", "boosted trees"
 
 
 class Recipe(NamedTuple):
@@ -92,7 +93,7 @@ class Member:
     """A model that gives log-odds, from the features under one of the two scalings."""
 
     by_rank: bool
-    model: Penalised | Forest
+    model: Penalised | Forest | Boosted
 
 
 class Candidate(NamedTuple):
@@ -147,6 +148,27 @@ def try_forest(
         return Member(True, Forest(groves, filled.astype(np.float16), n_words))
 
     return Candidate(FOREST, None, scores, scores, finish)
+
+
+def try_boosting(
+    X: Matrix,
+    cuts: Cuts,
+    folds: Folds,
+    noise: float,
+    rng: np.random.Generator,
+    helps: Callable[[Array, Array], bool],
+) -> Candidate | None:
+    """Give up after the first batch of labels, unless it `helps(labels, held_out)` on those."""
+    held_out, best = np.empty_like(folds.Y), np.empty_like(folds.Y)
+    batches, rows = [], np.arange(len(folds.Y))
+    for trees, by_fold in boost(X, cuts, folds, noise, rng):
+        labels = trees.labels
+        held_out[:, labels], best[:, labels] = by_fold[folds.of_row, rows], by_fold.mean(axis=0)
+        if not batches and len(labels) < folds.Y.shape[1] and not helps(labels, held_out):
+            return None
+        batches.append(trees)
+    np.copyto(best, held_out, where=~np.isnan(folds.Y))
+    return Candidate(BOOSTING, None, held_out, best, lambda _: Member(True, Boosted(batches)))
 
 
 def _as_log_odds(scores: Array, rates: Array) -> Array:

@@ -51,6 +51,14 @@ class Scaling:
         words.data /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(words.indptr))
         return sparse.hstack([words, sparse.csr_array(scaled.T)], format="csr")
 
+    def cuts(self) -> tuple[Array, Array]:
+        """Return the output columns and values at which rows can be told apart."""
+        lower, upper = self.heights[:, :-1], self.heights[:, 1:]
+        n_words, n_measurements = len(self.words), len(self.measurements)
+        flags = np.r_[:n_words, n_words + n_measurements + np.arange(len(self.gappy))]
+        columns = np.r_[flags, n_words + np.nonzero(lower < upper)[0]]
+        return columns, np.r_[np.zeros(len(flags)), ((lower + upper) / 2)[lower < upper]]
+
 
 def choose_scaling(X: Matrix, *, by_rank: bool) -> Scaling:
     """Tame long tails by ranks, or else by a log-like curve and more weight on rare words."""
