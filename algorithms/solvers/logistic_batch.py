@@ -6,6 +6,7 @@ from labelgap.algorithms.arrays import Array
 from labelgap.algorithms.solvers.logistic_design import Design, column_dots
 
 _LINE_SEARCH_TRIALS = 40
+_DAMPING = 1e-3
 
 
 class Batch:
@@ -20,6 +21,7 @@ class Batch:
     _margins: Array
     _errors: Array
     _spare: Array
+    _intercept_descent: Array
 
     def __init__(
         self, design: Design, penalty: float, signs: Array, weights: Array, allowed: Array | None
@@ -39,6 +41,7 @@ class Batch:
         """Return minus the gradient."""
         downhill: Array = self._transposed @ np.multiply(self._signs, self._errors, self._spare)
         downhill[:-1] -= self.penalty * self.weights[:-1]
+        self._intercept_descent = downhill[-1].copy()
         return downhill
 
     def hessian_times(self, direction: Array) -> Array:
@@ -48,40 +51,45 @@ class Batch:
         product[:-1] += self.penalty * direction[:-1]
         return product
 
-    def advance(self, direction: Array, descent: Array, slack: float) -> Array:
-        """Move each column until at most `slack` of its rate of `descent` is left.
+    def advance(self, direction: Array, descent: Array, active: Array, slack: float) -> Array:
+        """Move the `active` columns until at most `slack` of their rate of `descent` is left.
 
-        `direction` is scaled in place to the step taken, and returned.
+        `direction` is changed in place to the step taken. The result is Newton's step size for it.
         Margins are linear in the step, so trials need no further product with the features.
         """
         change = self._X @ direction
-        change *= self._signs
-        penalty_slope = self.penalty * column_dots(self.weights[:-1], direction[:-1])
         penalty_curvature = self.penalty * column_dots(direction[:-1], direction[:-1])
-
-        def newton_step(slope: Array) -> Array:
-            curvature = np.multiply(self.curvature, change, self.curvature)
-            return ratio(slope, column_dots(curvature, change) + penalty_curvature)
-
-        size = newton_step(descent)
+        scale, shift = (active * part for part in self._newton(change, descent, penalty_curvature))
+        direction *= scale
+        direction[-1] += shift
+        change *= scale
+        change += shift
+        change *= self._signs
+        descent = scale * descent + shift * self._intercept_descent
+        penalty_curvature *= scale**2
+        penalty_slope = self.penalty * column_dots(self.weights[:-1], direction[:-1])
+        size = np.ones_like(descent)
         low, high = np.zeros_like(size), np.full_like(size, np.inf)
-        for trials_left in reversed(range(_LINE_SEARCH_TRIALS)):
-            margins = np.multiply(size, change, self._spare)
-            margins += self._margins
+        margins = np.add(self._margins, change, self._spare)
+        for trial in range(_LINE_SEARCH_TRIALS):
             errors = _error_chances(margins, self._errors)
             self._update_curvature()
             left = column_dots(errors, change) - penalty_slope - size * penalty_curvature
-            searching = (np.abs(left) > slack * descent) & (size > 0)
-            if not (trials_left and searching.any()):
+            searching = (np.abs(left) > slack * descent) & (descent > 0)
+            if trial == _LINE_SEARCH_TRIALS - 1 or not searching.any():
                 break
             low, high = np.where(left > 0, size, low), np.where(left < 0, size, high)
-            guess = np.minimum(size + newton_step(left), 4 * size)
+            stiffness = column_dots(np.multiply(self.curvature, change, margins), change)
+            guess = np.minimum(size + ratio(left, stiffness + penalty_curvature), 4 * size)
             guess = np.where((low < guess) & (guess < high), guess, (low + high) / 2)
             size = np.where(searching & np.isfinite(guess), guess, size)
+            np.multiply(size, change, margins)
+            margins += self._margins
         self._margins, self._spare = self._spare, self._margins
-        direction *= size
+        if trial:
+            direction *= size
         self.weights += direction
-        return direction
+        return scale
 
     def keep(self, columns: Array) -> None:
         self.weights = self.weights.take(columns, axis=1)
@@ -89,6 +97,24 @@ class Batch:
             self.allowed = self.allowed.take(columns, axis=1)
         self._signs = self._signs.take(columns, axis=1)
         self._start_at(self._margins.take(columns, axis=1), self._errors.take(columns, axis=1))
+
+    def _newton(
+        self, change: Array, descent: Array, penalty_curvature: Array
+    ) -> tuple[Array, Array]:
+        """Return Newton's factor for a `change` of the scores, and the shift of the intercept.
+
+        The intercept is coupled to every feature by the few rows that are curved. Solving for it
+        in each step does what no cheap preconditioner can.
+        """
+        weighted = np.multiply(self.curvature, change, self._spare)
+        total = self._ones @ weighted
+        mean = total / self.total_curvature
+        constant_part = mean * total
+        # Of a nearly constant change only rounding is left below, so its factor is held near 1.
+        damping = _DAMPING * constant_part
+        stiffness = column_dots(weighted, change) - constant_part + penalty_curvature
+        scale = ratio(descent - mean * self._intercept_descent + damping, stiffness + damping)
+        return scale, self._intercept_descent / self.total_curvature - scale * mean
 
     def _start_at(self, margins: Array, errors: Array) -> None:
         # These arrays are reused in place, as fresh ones of this size cost page faults.

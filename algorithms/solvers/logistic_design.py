@@ -108,28 +108,39 @@ class Design(SharedWork):
         return (n * d**2 + 25 * d**3) / (2 * n * d * (n_labels + 8))
 
     def preconditioner(
-        self, penalty: float, total_curvature: Array, *, spectral: bool
+        self, penalty: float, total_curvature: Array, *, spectral: bool, share: Array | float = 1.0
     ) -> Preconditioner:
-        """Model the Hessians as if a label's rows were equally curved, which needs no product."""
+        """Model the Hessians as if a label's rows were equally curved, which needs no product.
+
+        The features' part of the diagonal is scaled by `share`.
+        """
         dtype = total_curvature.dtype
         spectrum, basis = self._spectrum(penalty) if spectral else (self._squared_lengths, None)
-        diagonal = spectrum.astype(dtype)[:, None] * (total_curvature / self.n_rows)
+        diagonal = np.dot(
+            spectrum.astype(dtype)[:, None], (share * total_curvature / self.n_rows)[None]
+        )
         diagonal += penalty
         basis = None if basis is None else basis.astype(dtype, copy=False)
         return Preconditioner(self._means.astype(dtype)[:, None], diagonal, total_curvature, basis)
 
     def weighted_preconditioner(
-        self, penalty: float, curvature: Array, total_curvature: Array, *, spectral: bool
+        self,
+        penalty: float,
+        curvature: Array,
+        total_curvature: Array,
+        *,
+        spectral: bool,
+        share: Array | float = 1.0,
     ) -> Preconditioner:
         """Model the Hessians from each cell's own curvature."""
         _, transposed = self.products(curvature.dtype)
         means = (transposed @ curvature)[:-1] / total_curvature
         if spectral:
-            even = self.preconditioner(penalty, total_curvature, spectral=True)
+            even = self.preconditioner(penalty, total_curvature, spectral=True, share=share)
             return Preconditioner(means, even.diagonal, total_curvature, even.basis)
         squares = self.shared("squares", curvature.dtype, lambda: _squared(transposed))
         spread = np.maximum((squares @ curvature)[:-1] - total_curvature * means**2, 0)
-        return Preconditioner(means, spread + penalty, total_curvature, None)
+        return Preconditioner(means, share * spread + penalty, total_curvature, None)
 
     def to_weights(self, by_feature: Array) -> Array:
         """Reorder an array that has a row per original feature, to match the coefficients."""

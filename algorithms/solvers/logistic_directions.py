@@ -17,6 +17,7 @@ _TRUSTED_SHARE = 1e-2
 _WEIGHTED_MODEL_STEP = 5
 # With this many values a feature, a remembered pair or a finer model costs little beside a product.
 _ROWS_PER_PAIR = 15
+_DIAGONAL_PER_CURVATURE = 2
 # Eigenvectors that cost this few iterations nearly always repay it.
 _CHEAP_SPECTRUM = 8
 _AFFORDABLE_SPECTRUM = 2000
@@ -45,10 +46,11 @@ class QuasiNewton:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
         self._weighted_model: Preconditioner | None = None
-        self._memory = int(np.clip(batch.design.rows_per_weight / _ROWS_PER_PAIR, 2, 8))
+        self._memory = int(np.clip(batch.design.rows_per_weight / _ROWS_PER_PAIR, 1, 8))
         self._spectrum_cost = batch.design.spectrum_cost(batch.weights.shape[1])
         self._pairs: list[_Pair] = []
         self._last: list[Array] = []
+        self._scale = np.ones_like(batch.total_curvature)
         self._n_steps = 0
 
     def step(self, active: Array, target: Array) -> Array:
@@ -65,11 +67,15 @@ class QuasiNewton:
         reached = descent <= target
         if (reached & active).any():
             reached &= _TRUSTED_SHARE * _decrement_bound(downhill, model, batch) <= target
-        self._last = [batch.advance(direction, descent * active, slack=0.7), downhill]
+        size = batch.advance(direction, descent, active, slack=0.7)
+        # The model is rescaled, by halves, to the curvature that the steps meet.
+        self._scale *= np.sqrt(np.where(size > 0, size, 1))
+        self._last = [direction, downhill]
         self._n_steps += 1
         return np.asarray(reached)
 
     def keep(self, columns: Array) -> None:
+        self._scale = self._scale[columns]
         self._last = [part.take(columns, axis=-1) for part in self._last]
         self._pairs = [
             _Pair(*(part.take(columns, axis=-1) for part in pair)) for pair in self._pairs
@@ -82,12 +88,15 @@ class QuasiNewton:
         # Dearer eigenvectors are computed once doing without them has cost as much.
         if self._spectrum_cost <= max(_CHEAP_SPECTRUM, self._n_steps):
             return design.preconditioner(batch.penalty, batch.total_curvature, spectral=True)
+        # Few curved rows add only a low rank to the penalty, and a full diagonal would scatter the
+        # many eigenvalues that the penalty alone makes equal.
+        share = np.minimum(_DIAGONAL_PER_CURVATURE * batch.total_curvature / design.n_weights, 1)
         if self._n_steps == _WEIGHTED_MODEL_STEP and design.rows_per_weight >= _ROWS_PER_PAIR:
             self._weighted_model = design.weighted_preconditioner(
-                batch.penalty, batch.curvature, batch.total_curvature, spectral=False
+                batch.penalty, batch.curvature, batch.total_curvature, spectral=False, share=share
             )
         return self._weighted_model or design.preconditioner(
-            batch.penalty, batch.total_curvature, spectral=False
+            batch.penalty, batch.total_curvature, spectral=False, share=share
         )
 
     def _two_loops(self, downhill: Array, model: Preconditioner) -> Array:
@@ -97,6 +106,7 @@ class QuasiNewton:
             part = shares[-1] * change
             rest = np.subtract(rest, part, part)
         direction = model.solve(rest)
+        direction *= self._scale
         for step, change, inverse in self._pairs:
             direction += (shares.pop() - inverse * column_dots(change, direction)) * step
         return direction
@@ -134,7 +144,7 @@ class TruncatedNewton:
             if not solving.any():
                 break
             search = preconditioned + ratio(error * solving, previous_error) * search
-        batch.advance(direction, descent, slack=0.1)
+        batch.advance(direction, descent, active, slack=0.1)
         return np.asarray(descent + unexplained <= target)
 
     def keep(self, columns: Array) -> None:
