@@ -1,5 +1,7 @@
 """AutoLabeler's parts, each against an independent calculation."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,8 +14,9 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 
+from labelgap import hide_labels
 from labelgap.algorithms.arrays import dense
-from labelgap.algorithms.auto.blend import Cells, estimate_noise, fit_blend
+from labelgap.algorithms.auto.blend import estimate_noise, fit_blend
 from labelgap.algorithms.auto.channel import Channel, estimate_marked_share
 from labelgap.algorithms.auto.context import fit_context
 from labelgap.algorithms.auto.dual import LogisticLoss, Loss, solve_dual
@@ -61,6 +64,23 @@ def test_the_noisy_loss_ends_at_a_stationary_point():
     assert objective(weights) < objective(0 * weights) - 10
 
 
+@pytest.mark.parametrize("make_loss", [Loss, LogisticLoss, partial(LogisticLoss, noise=0.2)])
+def test_columns_that_are_solved_early_keep_weights_that_give_their_scores(make_loss):
+    for seed in range(12):
+        draw = np.random.default_rng(seed)
+        X = draw.normal(size=(400, 30)).astype(np.float32)
+        Y = hide_labels(draw.random((400, 100)) < 0.25 + 0.1 * X[:, :1], 0.4, random_state=draw)
+        # Most columns have a kernel of rank one or two, and must wait for the first five.
+        prior = (draw.random((30, 100)) < 0.04) * draw.choice([1e-3, 0.1, 1], 100)
+        prior[:, :5] = 1
+
+        def kernel(weights, X=X, prior=prior):
+            return X @ (prior * (X.T @ weights)).astype(np.float32)
+
+        weights, intercept, scores = solve_dual(kernel, make_loss(Y), 10.0 ** (seed % 4 - 1))
+        assert_allclose(expit(kernel(weights) + intercept), expit(scores), atol=0.01)
+
+
 def test_landmarks_reproduce_the_kernel():
     X = rng().normal(size=(200, 2))
     space, weights = KernelSpace(X, 0.5, np.arange(100)), rng().normal(size=(200, 3))
@@ -101,7 +121,7 @@ def test_a_cell_has_no_say_in_its_own_estimate(context, row, label):
 def context():
     _, Y, _ = linear_problem()
     base, folds = rng().normal(size=Y.shape).astype(np.float32), Folds.cut(Y, 3, 0)
-    return fit_context(base, folds, Cells(Y, rng()), Channel(), 50, rng())[0], base, Y
+    return fit_context(base, folds, Channel(), 50, rng())[0], base, Y
 
 
 def test_the_prototypes_vote_equals_a_loop_over_rows():
@@ -132,7 +152,7 @@ def drawn_cells(channel):
 @pytest.mark.parametrize("channel", [Channel(), Channel(0.1, 0.9), Channel(0, 0.5)])
 def test_the_blend_recovers_the_true_chances_through_any_channel(channel):
     Y, truth, inputs = drawn_cells(channel)
-    blend = fit_blend(Cells(Y, rng()), inputs, np.full(3, 1 / 3), channel)
+    blend = fit_blend(Y, inputs, np.full(3, 1 / 3), channel)
     assert blend.weights.min() >= 0
     assert np.abs(expit(blend.scores(inputs)) - expit(truth)).mean() < 0.015
 
@@ -140,7 +160,7 @@ def test_the_blend_recovers_the_true_chances_through_any_channel(channel):
 @pytest.mark.parametrize("noise", [0, 0.05, 0.2])
 def test_the_share_of_flips_is_recovered(noise):
     Y, _, inputs = drawn_cells(Channel(noise, 1 - noise))
-    estimate = estimate_noise(Cells(Y, rng()), inputs[:1], np.ones(1))
+    estimate = estimate_noise(Y, inputs[:1], np.ones(1))
     assert estimate == pytest.approx(noise, abs=0.015 if noise else 0)
 
 

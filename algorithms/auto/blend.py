@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -11,9 +12,9 @@ from scipy.special import expit
 from labelgap.algorithms.arrays import Array
 from labelgap.algorithms.auto.channel import Channel
 
-# The weights are pulled towards an even mix with this stiffness, which matters on small sets.
-_STIFFNESS = 10.0
-_MOST_CELLS_OF_A_CLASS = 60_000
+# The weights are pulled towards their start with this stiffness, which matters on small sets.
+_STIFFNESS, _SLACK = 10.0, 0.1
+_MOST_CELLS, _EVEN_SHARE = 100_000, 0.2
 _LEAST_NOISE, _MOST_NOISE = 0.01, 0.4
 # The gain in log-likelihood that noise must bring to be believed.
 _EVIDENCE = 2.5
@@ -37,65 +38,74 @@ class Blend:
         return np.asarray(np.interp(total, _JOINTS, self.heights), dtype=total.dtype)
 
 
-class Cells:
-    """A weighted sample of the known cells, since a few weights need no more."""
+class _Cells(NamedTuple):
+    """Known cells: a row of `values` for each input, and how many cells each stands for."""
 
-    def __init__(self, Y: Array, rng: np.random.Generator) -> None:
-        classes = [np.flatnonzero(value == Y) for value in (0, 1)]
-        kept = [
-            np.sort(rng.choice(cells, min(len(cells), _MOST_CELLS_OF_A_CLASS), replace=False))
-            for cells in classes
-        ]
-        sizes = [len(cells) for cells in kept]
-        self._places = np.unravel_index(np.concatenate(kept), Y.shape)
-        self.targets = np.repeat([0.0, 1.0], sizes)
-        self.counts = np.repeat([len(cells) for cells in classes] / np.maximum(sizes, 1), sizes)
-
-    def take(self, inputs: Sequence[Array]) -> Array:
-        return np.stack([values[self._places] for values in inputs], dtype=float)
+    values: Array
+    targets: Array
+    counts: Array
 
 
-def fit_blend(cells: Cells, inputs: Sequence[Array], start: Array, channel: Channel) -> Blend:
-    """Maximise the likelihood of the cells, from out-of-fold inputs.
+def fit_blend(Y: Array, inputs: Sequence[Array], start: Array, channel: Channel) -> Blend:
+    """Maximise the likelihood of the known cells, from out-of-fold inputs.
 
-    The first inputs are opinions in log-odds: they get weights of 0 or more, pulled towards
-    `start`. The others are corrections of either sign, pulled towards 0.
+    The weights are pulled towards `start`. Those that start above 0 belong to opinions in log-odds,
+    and cannot fall below 0. The others are corrections of either sign.
     """
-    values = cells.take(inputs)
-    weights, intercept, _ = _regress(cells, values, start, channel)
-    pieces = np.clip(weights @ values + intercept, _JOINTS[:-1, None], _JOINTS[1:, None])
-    straight = np.ones(len(pieces))
+    cells = _sample(Y, inputs, start, channel)
+    weights, intercept, _ = _regress(cells, start, channel)
+    pieces = np.clip(weights @ cells.values + intercept, _JOINTS[:-1, None], _JOINTS[1:, None])
     slopes, level, _ = _regress(
-        cells, pieces, straight, channel, _LEAST_SLOPE, -_JOINTS[1:-1].sum()
+        cells._replace(values=pieces),
+        np.ones(len(pieces)),
+        channel,
+        least=_LEAST_SLOPE,
+        start_level=-_JOINTS[1:-1].sum(),
     )
     heights = slopes @ np.clip(_JOINTS, _JOINTS[:-1, None], _JOINTS[1:, None]) + level
     return Blend(weights, intercept, heights)
 
 
 def gain_from(
-    cells: Cells, newcomer: Array, inputs: Sequence[Array], start: Array, channel: Channel
+    newcomer: Array, Y: Array, inputs: Sequence[Array], start: Array, channel: Channel
 ) -> float:
     """Return the share of a blend's loss that one more opinion removes."""
-    without = _regress(cells, cells.take(inputs), start, channel)[2]
-    with_it = _regress(cells, cells.take([newcomer, *inputs]), np.r_[0, start], channel)[2]
-    return 1 - with_it / without if without else 0.0
+    start = np.r_[_EDGE, start]
+    cells = _sample(Y, [newcomer, *inputs], start, channel)
+    without = _regress(cells._replace(values=cells.values[1:]), start[1:], channel)[2]
+    return 1 - _regress(cells, start, channel)[2] / without if without else 0.0
 
 
-def estimate_noise(cells: Cells, inputs: Sequence[Array], start: Array) -> float:
+def estimate_noise(Y: Array, inputs: Sequence[Array], start: Array) -> float:
     """Return the share of flipped cells: the rate of 1s that remains where a model is surest of 0.
 
     It is 0 unless the cells are clearly likelier with it.
     """
-    values = cells.take(inputs)
+    cells = _sample(Y, inputs, start, Channel())
 
     def loss(noise: float) -> float:
-        return _regress(cells, values, start, Channel(noise, 1 - noise))[2]
+        # Flips flatten the inputs, so the weights must be free to grow.
+        return _regress(cells, start, Channel(noise, 1 - noise), pull_to_start=_SLACK)[2]
 
     clean = loss(0.0)
     if loss(_LEAST_NOISE) >= clean:
         return 0.0
     best = minimize_scalar(loss, bounds=(0, _MOST_NOISE), options={"xatol": 0.003})
     return float(best.x) if best.x > _LEAST_NOISE and best.fun < clean - _EVIDENCE else 0.0
+
+
+def _sample(Y: Array, inputs: Sequence[Array], start: Array, channel: Channel) -> _Cells:
+    """A few weights need few cells. Surprising ones say most, so they are the likeliest kept."""
+    places = np.flatnonzero(~np.isnan(Y))
+    shares = np.ones(len(places))
+    if len(places) > _MOST_CELLS:
+        surprises = np.abs(Y - channel.recorded(_weighted_sum(inputs, start, 0))).take(places)
+        shares = surprises + _EVEN_SHARE * surprises.mean(dtype=float) + _EDGE
+        shares = np.minimum(shares * (_MOST_CELLS / shares.sum()), 1)
+    kept = np.random.default_rng(0).random(len(places)) < shares
+    cells = np.unravel_index(places[kept], Y.shape)
+    values = np.stack([values[cells] for values in inputs], dtype=float)
+    return _Cells(values, Y[cells].astype(float), 1 / shares[kept])
 
 
 def _weighted_sum(inputs: Sequence[Array], weights: Array, intercept: float) -> Array:
@@ -106,22 +116,22 @@ def _weighted_sum(inputs: Sequence[Array], weights: Array, intercept: float) -> 
 
 
 def _regress(
-    cells: Cells,
-    values: Array,
+    cells: _Cells,
     start: Array,
     channel: Channel,
+    *,
     least: float = 0.0,
     start_level: float = 0.0,
+    pull_to_start: float = _STIFFNESS,
 ) -> tuple[Array, float, float]:
     """Return the weights, intercept and loss of a logistic regression through the channel."""
-    y, counts = cells.targets, cells.counts
-    usual = np.r_[start, np.zeros(len(values) - len(start))]
+    values, y, counts = cells
     if not len(y):
-        return usual, start_level, 0.0
+        return start, start_level, 0.0
     centre = values.mean(axis=1)
     values = np.vstack([values - centre[:, None], np.ones(len(y))])
-    usual = np.r_[usual, usual @ centre + start_level]
-    stiffness = np.r_[np.full(len(centre), _STIFFNESS), 0.1]
+    usual = np.r_[start, start @ centre + start_level]
+    stiffness = np.r_[np.full(len(centre), pull_to_start), _SLACK]
     width = channel.ceiling - channel.floor
 
     def derivatives(weights: Array) -> tuple[float, Array, Array]:
@@ -133,7 +143,7 @@ def _regress(
         loss = pull @ (weights - usual) / 2 - counts @ np.log(np.where(y, seen, 1 - seen))
         return loss, values @ (trust * (seen - y)) + pull, trust * slope
 
-    lowest = np.where(np.arange(len(usual)) < len(start), least, -np.inf)
+    lowest = np.r_[np.where(start > 0, least, -np.inf), -np.inf]
     weights, (loss, gradient, curvature) = usual, derivatives(usual)
     for _ in range(_MAX_ITER):
         # A Newton step within the bounds is a small bounded least-squares problem.

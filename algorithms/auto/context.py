@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelgap.algorithms.arrays import Array
-from labelgap.algorithms.auto.blend import Blend, Cells, fit_blend
+from labelgap.algorithms.auto.blend import Blend, fit_blend
 from labelgap.algorithms.auto.channel import Channel
 from labelgap.algorithms.auto.dual import LogisticLoss, Loss, log_odds
 from labelgap.algorithms.auto.folds import Folds, Maps
@@ -45,7 +45,6 @@ class Context:
 def fit_context(
     base: Array,
     folds: Folds,
-    cells: Cells,
     channel: Channel,
     n_prototypes: int,
     rng: np.random.Generator,
@@ -63,8 +62,9 @@ def fit_context(
         opinions.append(log_odds(prototypes.chances(chances, Y, own_rows=rows)))
     prior = log_odds(Loss(Y).rates)
     priors = np.where(unknown, prior, log_odds(folds.held_out_rates()))
-    inputs, start = [*opinions, *_counts(chances, Y), priors], _USUAL_WEIGHTS[: len(opinions)]
-    blend = fit_blend(cells, inputs, start / start.sum(), channel)
+    inputs, usual = [*opinions, *_counts(chances, Y), priors], _USUAL_WEIGHTS[: len(opinions)]
+    start = np.pad(usual / usual.sum(), (0, len(inputs) - len(usual)))
+    blend = fit_blend(Y, inputs, start, channel)
     context = Context(channel, centre, links, prototypes, prior, blend)
     return context, _where_informed(blend.scores(inputs), base, Y)
 

@@ -20,7 +20,7 @@ MAX_ITER = 30
 
 # A score moves at most this far in a step, as the curvature is only known where it starts.
 _LONGEST_MOVE = 4.0
-_ROUNDING = 1e-8
+_ROUNDING, _SOLVED = 1e-8, 1e-9
 
 
 class Solution(NamedTuple):
@@ -106,7 +106,7 @@ def log_odds(chances: Array) -> Array:
 def solve_dual(
     kernel_times: Callable[[Array], Array],
     loss: Loss,
-    C: float,
+    C: float | Array,
     *,
     offsets: Array | None = None,
     start: Solution | None = None,
@@ -118,7 +118,7 @@ def solve_dual(
     It stops once the gradient, over all columns, is `tol` times the length of the penalty's.
     Stopping at `max_iter` only adds to the regularisation, so it does not warn.
     """
-    penalty = np.float32(1 / C)
+    penalty = np.asarray(1 / C, np.float32)
     if start is None:
         weights, intercept = np.zeros_like(loss.known), loss.best_constant().astype(np.float32)
         start = Solution(weights, intercept, weights + intercept)
@@ -127,6 +127,7 @@ def solve_dual(
     weights, intercept, scores = (part.copy() for part in start)
     direction, move, last_image = (np.zeros_like(weights) for _ in range(3))
     last_length, ones = np.zeros_like(intercept), np.ones(len(weights), np.float32)
+    longest = last_length
     for _ in range(max_iter):
         pull, curvature = loss.derivatives(scores)
         # The intercept is kept optimal, which hides the kernel's large constant part.
@@ -142,6 +143,10 @@ def solve_dual(
         if length.sum() <= tol**2 * penalty_length + _ROUNDING:
             break
         keep = np.clip(ratio(length - column_dots(downhill, last_image), last_length), 0, 2)
+        # Past single precision's reach, a column's steps are rounding, which would pile up.
+        longest = np.maximum(longest, length)
+        unsolved = length > _SOLVED * longest
+        keep *= unsolved
         direction *= keep
         direction += downhill
         move *= keep
@@ -153,6 +158,7 @@ def solve_dual(
         stiffness = penalty * np.maximum(column_dots(direction, move), 0)
         descent = column_dots(downhill, move)
         size = ratio(descent, column_dots(curvature * change, change) + stiffness)
+        size = np.clip(size, -1 / penalty, 1 / penalty) * unsolved  # No exact step exceeds C.
         if not loss.is_quadratic:
             limit = _LONGEST_MOVE / (np.abs(change).max(axis=0) + 1e-12)
             size = np.clip(size, -limit, limit)

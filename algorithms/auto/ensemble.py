@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from labelgap.algorithms.arrays import Array, Matrix
-from labelgap.algorithms.auto.blend import Blend, Cells, estimate_noise, fit_blend, gain_from
+from labelgap.algorithms.auto.blend import Blend, estimate_noise, fit_blend, gain_from
 from labelgap.algorithms.auto.boosting import Cuts
 from labelgap.algorithms.auto.channel import Channel, estimate_marked_share
 from labelgap.algorithms.auto.context import Context, fit_context
@@ -36,6 +36,8 @@ _MANY_ROWS = 3000
 _MOST_KERNEL_TEXTS = 40_000
 # The share of the loss that boosting must remove on some labels, to be run on the rest.
 _WORTH_BOOSTING = 0.003
+# The mean of penalised models keeps too near the base rates, by about this factor.
+_BOLDNESS = 1.7
 
 
 @dataclass(frozen=True)
@@ -92,19 +94,19 @@ def fit_ensemble(
     scalings = tuple(choose_scaling(X, by_rank=by_rank) for by_rank in (False, True))
     views = [scaling.apply(X) for scaling in scalings]
     n_folds = effort.n_folds if len(Y) <= _MANY_ROWS else max(effort.n_folds // 2, 3)
-    folds, cells = Folds.cut(Y, n_folds, seed), Cells(Y, rng)
+    folds = Folds.cut(Y, n_folds, seed)
     prior, held_out_prior = log_odds(Loss(Y).rates), log_odds(folds.held_out_rates())
 
     tried: list[Candidate] = []
 
     def opinions() -> tuple[list[Array], Array]:
-        even = np.full(len(tried), 1 / len(tried))
-        return [*(one.held_out for one in tried), held_out_prior], even
+        start = np.r_[np.full(len(tried), _BOLDNESS / len(tried)), 1 - _BOLDNESS]
+        return [*(one.held_out for one in tried), held_out_prior], start
 
     def helps(labels: Array, held_out: Array) -> bool:
-        inputs, even = opinions()
+        inputs, start = opinions()
         theirs, channel = [part[:, labels] for part in inputs], Channel(noise, 1 - noise)
-        gain = gain_from(Cells(Y[:, labels], rng), held_out[:, labels], theirs, even, channel)
+        gain = gain_from(held_out[:, labels], Y[:, labels], theirs, start, channel)
         return gain > _WORTH_BOOSTING
 
     noise = 0.0
@@ -115,7 +117,7 @@ def fit_ensemble(
         tried.append(try_recipe(recipe, views[recipe.by_rank], folds, landmarks, noise))
         # Flips only shift and shrink a least-squares fit, so those come first and reveal them.
         if recipe is last_ridge and not positives_only:
-            noise = estimate_noise(cells, *opinions())
+            noise = estimate_noise(folds.Y, *opinions())
     if effort.n_trees:
         begin(FOREST)
         tried.append(try_forest(views[1], len(scalings[1].words), folds, effort.n_trees, rng))
@@ -124,11 +126,13 @@ def fit_ensemble(
             tried.append(boosted)
 
     begin("blend")
-    channel, (inputs, even) = Channel(noise, 1 - noise), opinions()
-    blend = fit_blend(cells, inputs, even, channel)
+    if noise:  # What looked like flips may have been the first models' own mistakes.
+        noise = estimate_noise(folds.Y, *opinions())
+    channel, (inputs, start) = Channel(noise, 1 - noise), opinions()
+    blend = fit_blend(folds.Y, inputs, start, channel)
     if positives_only:
         channel = Channel(0.0, marked_share or estimate_marked_share(Y, blend.scores(inputs)))
-        blend = fit_blend(cells, inputs, even, channel)
+        blend = fit_blend(folds.Y, inputs, start, channel)
     from_features = blend.scores(inputs)
     best = blend.scores([*(one.best for one in tried), np.where(np.isnan(Y), prior, inputs[-1])])
     penalties, finishers = {one.name: one.C for one in tried}, [one.finish for one in tried]
@@ -136,7 +140,7 @@ def fit_ensemble(
     inputs.clear()
 
     begin("other labels")
-    context, in_context = fit_context(best, folds, cells, channel, effort.n_prototypes, rng)
+    context, in_context = fit_context(best, folds, channel, effort.n_prototypes, rng)
 
     begin("refit")
     # Guesses made from flipped labels are too poor to learn from.

@@ -18,6 +18,8 @@ _C_STEP, _N_C_STEPS = 3.0, 8
 # A weaker penalty costs more iterations, so it must gain this share of the error that is left,
 # or of the error removed so far if that is less.
 _WORTHWHILE = 3e-3
+# More rows at the same C give bolder scores. This power of the rows' ratio undoes that.
+_AS_BOLD = 0.7
 
 
 class Maps(NamedTuple):
@@ -71,6 +73,10 @@ class Folds:
     def count(self) -> int:
         return max(int(self.of_row.max()) + 1, 0)
 
+    def for_all_rows(self, C: float) -> float:
+        """Return a C that leaves a model of all rows as bold as the folds', which calibrate it."""
+        return C * (1 - 1 / self.count) ** _AS_BOLD if self.count > 1 else C
+
     def held_out_rates(self) -> Array:
         """Return each label's share of positives outside each row's fold."""
         rates = [Loss(self.Y[self.of_row != fold]).rates for fold in range(self.count)]
@@ -86,12 +92,16 @@ class Folds:
         labels, folds = sample[columns % len(sample)], columns // len(sample)
         loss = make_loss(self._without(labels, folds))
         scored = ~np.isnan(self.Y[:, labels]) & (self.of_row[:, None] == folds)
-        truth, maps = self.Y[:, labels][scored], space.for_columns(loss, labels)
-        unskilled = np.sum((np.broadcast_to(loss.rates, scored.shape)[scored] - truth) ** 2)
+        rates = np.broadcast_to(loss.rates, scored.shape)[scored].astype(float)
+        truth, maps = self.Y[:, labels][scored] - rates, space.for_columns(loss, labels)
+        unskilled = truth @ truth
         best, least_error, solution = lowest, np.inf, None
         for C in lowest * _C_STEP ** np.arange(_N_C_STEPS):
             solution = solve_dual(_kernel_product(maps), loss, C, start=solution)
-            error = np.sum((loss.chances(solution.scores[scored]) - truth) ** 2, dtype=float)
+            guess = loss.chances(solution.scores[scored]) - rates
+            # The blend can tone a model down, so being too bold is not held against it.
+            guess *= np.clip(guess @ truth / (guess @ guess + 1e-12), 0, 1)
+            error = np.sum((guess - truth) ** 2)
             if error >= least_error - _WORTHWHILE * np.clip(
                 unskilled - least_error, 0, least_error
             ):
@@ -115,8 +125,9 @@ class Folds:
             loss = make_loss(self._without(labels, folds))
             maps = space.for_columns(loss, labels)
             start = None if offsets is None else offsets.take(labels, axis=1)
+            Cs = np.where(folds == _NO_FOLD, self.for_all_rows(C), C)
             weights, constants, scores = solve_dual(
-                _kernel_product(maps), loss, C, offsets=start, max_iter=max_iter
+                _kernel_product(maps), loss, Cs, offsets=start, max_iter=max_iter
             )
             if start is not None:
                 scores = scores - start - constants

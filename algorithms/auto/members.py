@@ -131,7 +131,7 @@ def try_recipe(
     def finish(filled: Array) -> Member:
         # Filled cells add to the loss but little to what is known, so the penalty grows with them.
         share = float(np.sum(~np.isnan(folds.Y)) + 1) / float(np.sum(~np.isnan(filled)) + 1)
-        fit = Folds.none(filled).fit(space, make_loss, C * share**0.5)
+        fit = Folds.none(filled).fit(space, make_loss, folds.for_all_rows(C) * share**0.5)
         expansion = KernelExpansion(kernel, rows, fit.coefficients)
         return Member(recipe.by_rank, Penalised(expansion, fit.intercept, rates))
 
