@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from labelgap.algorithms.arrays import Array, Matrix
 
 if TYPE_CHECKING:
+    from labelgap.pipeline.tables.columns import FeatureColumns
     from labelgap.pipeline.tables.schema import Schema
 
 
@@ -31,6 +32,8 @@ class Dataset:
         The number of columns at the end of X that are hashed word counts.
     schema : Schema or None
         How a spreadsheet's columns were read, so that a model can read another in the same way.
+    columns : FeatureColumns or None
+        A spreadsheet's cells, so that each split can code them by its training rows alone.
     """
 
     X: Matrix
@@ -43,3 +46,4 @@ class Dataset:
     groups: Array | None = None
     n_text_features: int = 0
     schema: "Schema | None" = None
+    columns: "FeatureColumns | None" = None

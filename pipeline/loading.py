@@ -17,6 +17,7 @@ from labelgap.pipeline.readers.sheets.frames import read_frame
 from labelgap.pipeline.readers.sheets.sheet import Sheet
 from labelgap.pipeline.readers.table import Table
 from labelgap.pipeline.registry import registered_datasets
+from labelgap.pipeline.tables.asides import without_asides
 from labelgap.pipeline.tables.reading import Reading, read_columns
 
 if TYPE_CHECKING:
@@ -131,12 +132,25 @@ def _names(given: object, expectation: str) -> list[str]:
 
 def read_cells(source: Source, expected: Collection[str]) -> Table | Sheet:
     if isinstance(source, str | os.PathLike) and source != "":
-        return _read_path(Path(source), expected)
+        cells = _read_path(Path(source), expected)
+    else:
+        cells = read_frame(_as_frame(source))
+    if isinstance(cells, Sheet) and (cells := without_asides(cells)).asides:
+        places = list(cells.asides.values())
+        warnings.warn(
+            f"{cells.source}: totals, notes and repeated headers are not read as records: "
+            f"{', '.join(places[:10])}{', ...' * (len(places) > 10)}.",
+            stacklevel=1,
+        )
+    return cells
+
+
+def _as_frame(source: object) -> "DataFrame":
     import pandas as pd
 
     if not isinstance(source, pd.DataFrame):
         raise InputError(f"Expected a dataset's name, a path or a data frame, not {source!r:.200}.")
-    return read_frame(source)
+    return source
 
 
 def _read_path(path: Path, expected: Collection[str]) -> Table | Sheet:

@@ -6,11 +6,13 @@ the format version, the names, and how a table's columns were read.
 
 import io
 import json
+import os
 import pkgutil
 import zipfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import skops.io
@@ -19,6 +21,7 @@ from pydantic import BaseModel
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.preprocessing import Preprocessor
 from labelgap.pipeline.errors import InputError
+from labelgap.pipeline.readers.files import read_bytes
 from labelgap.pipeline.readers.limits import check_archive
 from labelgap.pipeline.tables.schema import Schema
 
@@ -88,20 +91,24 @@ def foreign_types(content: bytes) -> list[str]:
 
 
 def load_model(
-    content: bytes, trusted: Collection[str] = (), *, source: object = "The model"
+    content: bytes | str | os.PathLike[str], trusted: Collection[str] = (), *, source: object = None
 ) -> Model:
-    """Open a model file's content, or raise an InputError that names `source`.
+    """Open a model file, by its path or its content, or raise an InputError that names `source`.
 
     `trusted` names further types, such as a learner of your own. Their code will run, so take the
     names from the file itself (`foreign_types`) only if you trust whoever made it.
     """
+    if isinstance(content, str | os.PathLike):
+        source, content = source or content, read_bytes(Path(content), unpack=False)
+    source = source or "The model"
     try:
         header = _read_header(content, source)
         needed = skops.io.get_untrusted_types(data=content)
         if refused := [name for name in needed if name not in trusted and not _is_trusted(name)]:
             raise InputError(
                 f"{source} is not opened, because it holds types that labelgap does not trust: "
-                f"{', '.join(refused)}."
+                f"{', '.join(refused)}. If you made it yourself, name them with --trust, or with "
+                "`trusted` in Python."
             )
         preprocessor, learner = skops.io.loads(content, trusted=needed)
     except InputError:

@@ -70,12 +70,12 @@ def test_a_folder_gives_a_split(folder):
     assert_array_equal(data.Y.ravel(), [1, 0, 1])
 
 
-def test_categories_are_matched_across_a_split(folder):
-    files = {"train.csv": "c,e,y\nred,,1\nblue,,0\n", "test.csv": "c,e,y\nred,on,1\ngreen,off,0\n"}
-    data = load_dataset(folder(files), -1)
-    assert data.feature_names == ["c=blue", "c=green", "c=red", "e"]
-    assert_array_equal(data.X[:, :3].argmax(axis=1), [2, 0, 2, 1])
-    assert_array_equal(data.X[:, 3], [np.nan, np.nan, 1, 0])
+def test_the_training_file_decides_the_features(folder):
+    files = {"train.csv": "c,e,y\nred,,1\nblue,,0\ntan,,0", "test.csv": "c,e,y\nred,1,1\npink,2,0"}
+    with pytest.warns(UserWarning, match="not used as features: 'e'"):
+        data = load_dataset(folder(files), -1)
+    assert data.feature_names == ["c=blue", "c=red", "c=tan"]
+    assert_array_equal(data.X[3:], [[0, 1, 0], [0, 0, 0]])
 
 
 def test_string_groups_are_matched_across_a_sparse_split(folder):
@@ -99,7 +99,7 @@ def test_string_groups_are_matched_across_a_sparse_split(folder):
         ({"d.arff": ARFF, "p.xml": xml("b"), "q.xml": xml("c")}, {}, "different labels"),
         ({"d.csv": "x,y\n1,0"}, {}, "Give `labels`"),
         ({"d.csv": "x,g,y\n1,,0"}, {"labels": -1, "groups": "g"}, "line 2, column 'g'"),
-        ({"d.arff": ARFF}, {"labels": ["C"]}, "no column 'C'.*Did you mean 'c'"),
+        ({"d.arff": ARFF}, {"labels": ["cc"]}, "no column 'cc'.*Did you mean 'c'"),
         ({"d.arff": ARFF}, {"labels": 0}, "at least one label"),
         ({"d.arff": ARFF}, {"labels": []}, "no label is left"),
         ({"d.arff": ARFF}, {"labels": 1.5}, "a count or a list"),

@@ -1,6 +1,7 @@
 """How a table's columns are read, whatever their spelling."""
 
 import datetime
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from labelgap.pipeline import InputError, load_dataset
 from labelgap.pipeline.loading import read_table
 from labelgap.pipeline.readers.sheets.frames import read_frame
 from labelgap.pipeline.tables.codings import encode_columns
+from labelgap.pipeline.tables.columns import coded_by_rows
 
 ROWS = np.arange(40)
 SCATTERED = np.random.default_rng(0).permutation(1000)[:40]
@@ -41,6 +43,7 @@ def encode(reading, **columns):
         (["70 kg", "81.5kg", "<5"], [70, 81.5, 5]),
         (["1.125", "2", "\N{FULLWIDTH DIGIT THREE}"], [1.125, 2, 3]),
         (["1,00,000", "12-"], [100_000, -12]),
+        ([" $1,200.50 ", " $-   ", "TBD"], [1200.5, 0, nan]),
     ],
 )
 def test_numbers_as_they_are_shown(cells, expected):
@@ -88,6 +91,19 @@ def test_times_keep_their_local_hour():
     assert_allclose(data.X[:, data.feature_names.index("x:hour_sin")], [1, -1])
 
 
+@pytest.mark.parametrize("spelling", ["%d/%m/%y", "%d-%b-%y"])
+def test_two_digit_years_stay_together(spelling):
+    dates = pd.to_datetime([f"{year}-01-31" for year in (1938, 1944, 1949, 1955, 1970, 2003)])
+    reading = read(x=[*dates.strftime(spelling), "TBD", "#VALUE!"])
+    days = (dates - pd.Timestamp(0)).days
+    assert_array_equal(reading.data.X[:, 0], [*days, nan, nan])
+    assert encode(reading, x=dates[:1].strftime(spelling))[0, 0] == days[0]
+
+
+def test_durations_may_pass_a_day():
+    assert_allclose(read(x=pd.to_timedelta([6, 36, 240], "h")).data.X[:, 0], [0.25, 1.5, 10])
+
+
 def test_a_new_date_is_read_like_the_training_tables():
     reading = read(x=["01/02/2024", "31/01/2024"])
     assert_array_equal(encode(reading, x=["01/02/2024"]), reading.data.X[:1])
@@ -105,7 +121,7 @@ def test_a_new_date_is_read_like_the_training_tables():
         (["2024-01-01", "2024-13-01"], "is not a date"),
         (["1,200", "950"], "row 1, column 'x': '1,200' .* thousands or decimals"),
         (["950", "1.200"], "row 2, column 'x': 1.200 .* thousands or decimals"),
-        (["5 kg", "7", "8", "9 lb"], "'5 kg' is not a plain number"),
+        (["5 kg", "7", "8", "9 lb"], "'5 kg' is not a plain number.*same goes for '9 lb'"),
     ],
 )
 def test_what_cannot_be_told_is_refused(cells, message):
@@ -177,6 +193,55 @@ def test_test_rows_have_no_say_in_the_features_of_training_rows():
     assert_allclose(np.linalg.norm(results[0][:, 1:], axis=1), 1)
 
 
+@pytest.mark.parametrize(
+    ("training", "others"),
+    [
+        (["m", "f"] * 20, ["d", "x", "m"]),
+        (["1", "2", "3", "4"] * 10, ["5+", "5+", "1"]),
+        ([f"c{n}" for n in range(100)] * 2, ["c100", "c101", "c1"]),
+        ([f"{n}x" for n in range(12)] + ["1x"] * 2, [f"{n}y" for n in range(12)]),
+        (["2024-01-31", "2024-02-29"] * 20, ["2024-03-01 12:00"]),
+        ([None] * 40, ["1.5", "2"]),
+    ],
+    ids=["third value", "scale", "too many", "identifiers", "times", "empty"],
+)
+def test_test_rows_have_no_say_in_a_columns_kind(training, others):
+    def dataset(cells):
+        numbers = np.arange(len(cells))
+        return read(amount=numbers % 7 / 2, x=cells).data
+
+    alone, together = dataset(training), dataset(training + others)
+    assert together.feature_names != alone.feature_names
+    coded = coded_by_rows(pickle.loads(pickle.dumps(together)), np.arange(len(training)))
+    assert (coded.schema, coded.nominal) == (alone.schema, alone.nominal)
+    assert coded.X.shape == (len(together.Y), len(alone.feature_names))
+    assert_array_equal(coded.X[: len(training)], alone.X)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["WAAR", "onwaar", "unknown"], [1, 0, nan]),
+        (["J", "n", None], [1, 0, nan]),
+        (["+", "-", "?"], [1, 0, nan]),
+        (["x", "no", "TBD"], [1, 0, nan]),
+    ],
+)
+def test_labels_in_other_words(cells, expected):
+    frame = pd.DataFrame({"x": [1.5, 2, 3], "Flu": cells})
+    assert_array_equal(load_dataset(frame, ["flu"]).Y.ravel(), expected)
+
+
+def test_a_mark_beside_yes_is_not_guessed_at():
+    frame = pd.DataFrame({"x": 1.5, "y": ["yes", "no", "x", "-", "no"]})
+    with pytest.raises(InputError, match=r"row 3, .*'x' may mean yes, no or .*goes for '-'"):
+        load_dataset(frame, ["y"])
+
+
+def test_a_score_before_the_labels_is_the_tables_own():
+    assert read(y_score=[1.5, 2]).data.feature_names == ["y_score"]
+
+
 MARKS = pd.DataFrame({"x": [1.5, 2, 3, 4], "a": ["x", "", "", "?"], "b": ["", "X", "", "x"]})
 TAGS = pd.DataFrame({"x": [1.5, 2, 3, 4], "t": ["a", "B, a ", "", "NA"]})
 
@@ -220,6 +285,6 @@ def test_tags_in_any_spelling(cells, names):
 
 def test_labels_by_pattern_leave_out_added_columns():
     frame = pd.DataFrame({"x": [1.5, 2], "dx_a": [0, 1], "dx_b": [1, 0], "dx_a_probability": 0.3})
-    with pytest.warns(UserWarning, match="dx_a_probability"):
+    with pytest.warns(match="count as known"), pytest.warns(match="dx_a_probability"):
         data = load_dataset(frame, ["dx_*"])
     assert (data.label_names, data.feature_names) == (["dx_a", "dx_b"], ["x"])

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,16 @@ from numpy.testing import assert_array_equal
 from problems import linear_problem, write_arff
 from typer.testing import CliRunner
 
-from labelgap import AutoLabeler, BinaryRelevance
+from labelgap import AutoLabeler, BinaryRelevance, MLkNN
 from labelgap.pipeline import fill_table, load_dataset, load_model, predict_table
 from labelgap.pipeline.cli import app
 from labelgap.pipeline.evaluate import evaluate
+from labelgap.pipeline.loading import read_table
 from labelgap.pipeline.plan import make_plan
 from labelgap.pipeline.results import phases
 from labelgap.pipeline.spec import load_spec
 from labelgap.pipeline.store import open_store
+from labelgap.pipeline.tables.duplicates import find_originals
 from labelgap.pipeline.tables.example import LABELS, example_table
 from labelgap.pipeline.tables.leaks import find_leaks
 
@@ -88,6 +91,93 @@ def test_doubtful_cells_stay_blank_and_a_second_run_adds_columns():
     assert pd.read_csv("g.csv").a_probability_2.notna().equals(doubtful)
 
 
+def test_filled_cells_do_not_count_as_known_until_they_are_changed_or_confirmed():
+    filled = fill_table("t.csv", -3, learner=BinaryRelevance())
+    changed, confirmed = np.flatnonzero(np.isnan(Y[:, 1]))[:2]
+    filled.loc[changed, "b"] = 1 - int(filled.b[changed])
+    filled.loc[confirmed, "b_probability"] = np.nan
+    filled.to_csv("f.csv", index=False)
+    expected = Y.copy()
+    expected[[changed, confirmed], 1] = filled.b[[changed, confirmed]].astype(int)
+    with pytest.warns(match=f"count as unknown: {np.isnan(expected).sum()}"):
+        assert_array_equal(read_table("f.csv", list(WORDS), [], None).data.Y, expected)
+    assert "Filled 0 cells" in run("fill f.csv --labels -3 --out g.csv")
+
+
+@pytest.mark.parametrize("learner", [AutoLabeler(1), MLkNN(1)], ids=["auto", "mlknn"])
+def test_copied_rows_do_not_flatter_the_accuracy(learner):
+    coin = np.where(np.isnan(Y[:, 0]), np.nan, np.random.default_rng(0).integers(2, size=len(X)))
+    once = FEATURES.assign(a=coin)[:150]
+    with pytest.warns(match="count once: 300"):
+        thrice = fill_table(pd.concat([once] * 3), ["a"], learner=learner)
+    assert thrice.attrs["expected_accuracy"]["a"] < 0.65
+    assert_array_equal(thrice.a, np.tile(fill_table(once, ["a"], learner=learner).a, 3))
+
+
+@pytest.mark.parametrize(
+    ("features", "labels"),
+    [
+        (np.eye(50)[np.arange(400) % 50], np.arange(400)[:, None] % 2.0),
+        (1.0 + (X > 0), 1.0 * (X[:, :1] > 0)),
+        (np.tile(X[:100], (4, 1)), Y),
+    ],
+    ids=["a key", "few values", "labelled apart"],
+)
+def test_rows_that_agree_by_chance_are_not_copies(features, labels):
+    assert_array_equal(find_originals(features, labels), np.arange(400))
+
+
+@pytest.mark.filterwarnings("ignore:Labelled rows are more like")
+@pytest.mark.parametrize("blank_by_patient", [True, False])
+def test_a_patients_other_visits_count_only_if_blank_cells_have_them_too(
+    blank_by_patient,
+):
+    random = np.random.default_rng(0)
+    patient = np.repeat(np.arange(150), 4)
+    traits = random.normal(size=(150, 6))
+    visits = traits[patient] + 0.05 * random.normal(size=(600, 6))
+    truth = (traits[:, :3] + random.normal(size=(150, 3)) > 0)[patient]
+    draws = random.random((600, 3))
+    blank = (draws[patient][:, [0, 0, 0]] if blank_by_patient else draws) < 0.4
+    frame = pd.DataFrame(
+        np.hstack([visits, np.where(blank, np.nan, truth)]), columns=[*"uvwxyzabc"]
+    )
+    filled = fill_table(frame, -3, learner=AutoLabeler(1))
+    right = (filled[[*"abc"]].to_numpy() == truth)[blank].mean()
+    best_rule = ((traits[patient, :3] > 0) == truth)[blank].mean()
+    assert right > best_rule + (-0.05 if blank_by_patient else 0.1)
+    assert abs(np.mean(list(filled.attrs["expected_accuracy"].values())) - right) < 0.1
+    chances = filled.iloc[:, -3:].to_numpy()[blank]
+    assert abs(np.maximum(chances, 1 - chances).mean() - right) < 0.1
+
+
+def test_no_accuracy_is_promised_from_a_handful_of_cells():
+    save(spelled(Y).assign(b=["0", "0", "1"] + [""] * 397))
+    printed = run("fill t.csv --labels -3 --out f.csv --learner binaryrelevance")
+    assert re.search(r"\nb +3 .* - +-", printed) and "as a guess: 'b'." in printed
+
+
+def test_a_learner_of_ones_own_fills_and_is_trusted_only_on_request(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("my_filler.py").write_text("import labelgap\nclass Mine(labelgap.BinaryRelevance): pass")
+    options = "--labels -3 --learner my_filler:Mine --param estimator=sklearn.svm:LinearSVC"
+    run(f"fill t.csv {options} --out f.csv")
+    assert (cells("f.csv")[list(WORDS)] == spelled(TRUTH)).to_numpy().mean() > 0.9
+    assert "--trust my_filler.Mine" in run(f"train t.csv {options} --out m")
+    assert "does not trust: my_filler.Mine" in run("predict m t.csv --out p.csv", status=2)
+    run("predict m t.csv --out p.csv --trust my_filler.Mine")
+    assert (cells("p.csv").b_predicted == spelled(TRUTH).b).mean() > 0.8
+
+
+def test_no_text_in_an_audit_becomes_a_formula():
+    pd.concat([FEATURES.assign(id="=A" + FEATURES.id), spelled(Y)], axis=1).rename(
+        columns={"id": "@id", "a": "+a"}
+    ).to_csv("t.csv", index=False)
+    run("audit t.csv --labels -3 --out a.csv --learner binaryrelevance")
+    listed = cells("a.csv")
+    assert listed["'@id"].str.startswith("'=A").all() and set(listed.label) == {"'+a", "b", "c"}
+
+
 def test_rows_with_no_label_are_not_promised_the_accuracy_of_others():
     coin = np.random.default_rng(0).integers(2, size=len(X)).astype(float)
     twins = np.where(np.arange(len(X)) < 300, coin, np.nan)
@@ -116,7 +206,15 @@ def test_rows_without_tags_get_them():
     run(f"fill t.csv --labels tags --unmarked by-row --out f.csv {QUICK}")
     filled = cells("f.csv").tags
     assert filled[:300].equals(tags[:300])
-    assert (filled == tags.replace("none", ""))[300:].mean() > 0.6
+    assert (filled == tags)[300:].mean() > 0.6 and "none" in filled[300:].tolist()
+
+
+@pytest.mark.parametrize("spell", [list, str], ids=["lists", "lists as text"])
+def test_lists_of_tags_are_filled_as_lists(spell):
+    tags = [spell(np.array(list("abc"))[row == 1].tolist()) for row in TRUTH]
+    frame = FEATURES.assign(tags=tags[:300] + [None] * 100)
+    filled = fill_table(frame, ["tags"], unmarked="by-row", learner=BinaryRelevance(C=30)).tags
+    assert all(cell in tags for cell in filled) and spell([]) in filled[300:].tolist()
 
 
 def test_audit_finds_flipped_labels_and_doubtful_blanks():
@@ -220,6 +318,7 @@ def test_the_example_can_be_filled_as_it_suggests():
         ("fill t.csv --labels a --unmarked maybe --out f.csv", "not a choice"),
         ("fill t.csv --labels a --learner wsmll --out f.csv", "Did you mean 'wsml'"),
         ("fill t.csv --labels a --param efort=1 --out f.csv", "Did you mean 'effort'"),
+        ("fill t.csv --labels a --learner sklearn.svm:SVC --out f.csv", "--param estimator="),
         ("audit t.csv --labels a --param effort=9 --out f.csv", "effort must be"),
         ("fill digit_pairs --labels a --out f.csv", "takes no `labels`"),
         ("predict t.csv t.csv --out f.csv", "not a labelgap model"),

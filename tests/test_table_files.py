@@ -21,7 +21,7 @@ from labelgap.algorithms.arrays import dense
 from labelgap.pipeline import InputError, load_dataset
 from labelgap.pipeline.loading import read_cells
 from labelgap.pipeline.readers import limits
-from labelgap.pipeline.readers.sheets.frames import edit_frame
+from labelgap.pipeline.readers.sheets.frames import edited_cells
 from labelgap.pipeline.readers.sheets.sheet import Edits
 from labelgap.pipeline.tables.example import LABELS, example_table
 from labelgap.pipeline.tables.writing import write_frame, write_sheet
@@ -97,7 +97,7 @@ def test_a_workbook_keeps_its_sheets_styles_charts_and_formulas(tmp_path):
         ["8", 3, None, day],
     ]:
         sheet.append(row)
-    sheet["C5"].font = Font(bold=True)
+    sheet["C5"].font = sheet["D3"].font = Font(bold=True)
     chart = BarChart()
     chart.add_data(Reference(sheet, 2, 4, 2, 5))
     sheet.add_chart(chart)
@@ -113,11 +113,79 @@ def test_a_workbook_keeps_its_sheets_styles_charts_and_formulas(tmp_path):
         ("007", "=1+1", 0, day, None),
         ("8", 3, 1, day, 0.75),
     ]
-    assert edited["C5"].font.bold
+    assert edited["C5"].font.bold and edited["E3"].font.bold and not edited["E5"].font.bold
+    assert edited.column_dimensions["E"].width > len("y_probability")
     assert pd.read_excel(out, header=2, engine="openpyxl").x.tolist() == [2, 3]
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(out) as new:
         changed = {name for name in old.namelist() if old.read(name) != new.read(name)}
     assert changed == {"xl/workbook.xml", "xl/worksheets/sheet1.xml"}
+
+
+RECORDS = [
+    f"{n:03},{'abcde'[n % 5]} ward,{n * n % 17}.5,{n % 2 if n % 3 else ''}" for n in range(24)
+]
+
+
+@pytest.mark.filterwarnings("ignore:.*identifiers")
+@pytest.mark.parametrize(
+    ("middle", "end"),
+    [
+        (["id,ward,x,y"], []),
+        ([], ["Total,,,"]),
+        ([], [",,188.0,8"]),
+        ([], ["Alle,,188.0,"]),
+        ([",East total,90,4"], [",West total,98,4", ",Grand Total,188,8"]),
+        ([], [",Total,188,8", ",Average,8.4,0.5", "", "Source: ward books", "Confidential"]),
+        ([], ["Printed on Monday,,,"]),
+    ],
+)
+def test_rows_that_are_not_records_are_left_as_they_are(tmp_path, middle, end):
+    (clean := tmp_path / "clean.csv").write_text("\n".join(["id,ward,x,y", *RECORDS]))
+    lines = ["id,ward,x,y", *RECORDS[:12], *middle, *RECORDS[12:], *end]
+    (path := tmp_path / "t.csv").write_text("\n".join(lines))
+    with pytest.warns(UserWarning, match=f"not read as records: line {14 if middle else 26}"):
+        data, sheet = load_dataset(path, ["y"]), read_cells(path, ["y"])
+    assert_array_equal(data.X, load_dataset(clean, ["y"]).X)
+    write_sheet(sheet, sheet.edits({3: {21: "1"}}, {"p": np.arange(24.0)}), tmp_path / "out.csv")
+    written = [line.rstrip(",") for line in (tmp_path / "out.csv").read_text().splitlines()]
+    assert [line for line in written if line[:1] != "0"][1:] == [
+        line.rstrip(",") for line in middle + end
+    ]
+    assert f"{RECORDS[21]}1,21" in written
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"text": [*(f"note {n}" for n in range(20)), "the total is wrong"]},
+        {"word": [*"abcdefghijklmnopqrst", "sum"], "size": [1.5] * 20 + [3]},
+        {"brand": ["Shell", "Total", "Total"] * 7, "litres": np.arange(21) * 1.5},
+        {"id": range(21), "x": [*np.arange(20) / 7, None], "z": [*np.arange(20) / 3, None]},
+    ],
+)
+def test_a_last_record_with_no_label_is_still_a_record(columns):
+    frame = pd.DataFrame(columns | {"y": [0, 1] * 10 + [None]})
+    assert read_cells(frame, ["y"]).n_rows == 21
+
+
+def test_excels_text_with_tabs(tmp_path):
+    (path := tmp_path / "t.txt").write_text(
+        "id\tx\ty\r\na\t2\t0\r\nb\t3\t\r\n", "utf-16", newline=""
+    )
+    write_sheet(read_cells(path, ["y"]), EDITS, tmp_path / "out.txt")
+    assert (tmp_path / "out.txt").read_text("utf-16").endswith("b\t3\t1\t0.75\n")
+
+
+def test_merged_cells_and_errors_read_as_excel_shows_them(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["x", "Labels"], [None, "a", "b"], [1.5, "x", "x"], [2, None, "#N/A"], [3]]:
+        book.active.append(row)
+    for cells in ("A1:A2", "B1:C1", "B3:B4"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "t.xlsx")
+    data = load_dataset(tmp_path / "t.xlsx", ["a", "b"], unmarked="no")
+    assert data.feature_names == ["x"]
+    assert_array_equal(data.Y, [[1, 1], [1, np.nan], [0, 0]])
 
 
 def test_the_sheet_with_the_labels_is_read(tmp_path):
@@ -168,7 +236,7 @@ def test_parquet_keeps_its_types(tmp_path, kind, no, yes):
 @pytest.mark.parametrize("dtype", ["Int64", "float64", "category", "object"])
 def test_a_data_frame_keeps_its_index_and_types(dtype):
     frame = pd.DataFrame({"a": 1, "b": 2, "y": [0, None]}, index=["p", "p"]).astype({"y": dtype})
-    edited = edit_frame(read_cells(frame, []).original(), EDITS)
+    edited = edited_cells(read_cells(frame, []), EDITS)
     assert (edited.y.tolist(), edited.y.dtype.name) == ([0, 1], dtype)
     assert edited.index.equals(frame.index)
     assert frame.y.isna().iloc[1]

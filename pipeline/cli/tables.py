@@ -1,5 +1,6 @@
 """The commands that fill, check and label people's own tables."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -81,15 +82,17 @@ def audit(
 
         writing.check_format(out)
         reading = read_table(table, parse_labels(labels), parse_names(ignore), unmarked)
-        from labelgap.pipeline.tables.auditing import audit_cells
-        from labelgap.pipeline.tables.training import judge_cells, make_learner
+        from labelgap.pipeline.tables.auditing import as_plain_text, audit_cells
+        from labelgap.pipeline.tables.judging import judge_cells
+        from labelgap.pipeline.tables.training import make_learner
 
         model = make_learner(learner, parse_params(param))
         _introduce(reading)
         with printing.learning_progress() as progress:
-            chances = judge_cells(reading.data, model, reading.labels.only_positive, progress)
-        findings = audit_cells(reading, chances, top)
-        writing.write_frame(findings, out)
+            judged = judge_cells(reading.data, model, reading.labels.only_positive, progress)
+        findings = audit_cells(reading, judged.chances, top)
+        is_text = out.suffix.lower() in (".csv", ".tsv")
+        writing.write_frame(as_plain_text(findings) if is_text else findings, out)
         printing.print_audit(findings)
         print(f"Wrote {out}.")
 
@@ -113,7 +116,7 @@ def train(
 
         found = read_source(table, parse_labels(labels), parse_names(ignore), unmarked=unmarked)
         from labelgap.pipeline.folder import replacing
-        from labelgap.pipeline.model_file import Model, dump_model
+        from labelgap.pipeline.model_file import Model, dump_model, foreign_types
         from labelgap.pipeline.tables import printing, training
 
         unfitted = training.make_learner(learner, parse_params(param))
@@ -125,17 +128,23 @@ def train(
         with printing.learning_progress() as progress:
             trained = training.train(data, unfitted, only_positive, progress)
         names = data.feature_names, data.label_names
+        content = dump_model(Model(trained.preprocessor, trained.learner, *names, data.schema))
         with replacing(out) as draft:
-            model = Model(trained.preprocessor, trained.learner, *names, data.schema)
-            draft.write_bytes(dump_model(model))
+            draft.write_bytes(content)
         printing.print_training(trained, data.label_names, only_positive)
         print(f"Wrote {out}.")
+        if own_types := foreign_types(content):
+            print(f"To use it, give `predict` the option --trust {','.join(own_types)}")
 
 
 def predict(
     model: Annotated[Path, typer.Argument(help="A file that `train` wrote.")],
     table: Table,
     out: Out,
+    trust: Annotated[
+        list[str] | None,
+        typer.Option(help="Classes of your own in the model, whose code may run: module.Class."),
+    ] = None,
 ) -> None:
     """Label a table's rows with a saved model. Columns are matched by name."""
     with plain_errors():
@@ -143,12 +152,12 @@ def predict(
         if not model.is_file():
             raise InputError(f"{model} is not a file. Make a model with `labelgap train`.")
         from labelgap.pipeline.model_file import load_model
-        from labelgap.pipeline.readers.limits import check_bytes
         from labelgap.pipeline.tables import writing
         from labelgap.pipeline.tables.predicting import predict_labels, read_features
 
-        check_bytes(model, model.stat().st_size)
-        loaded = load_model(model.read_bytes(), source=model)
+        if trust:  # `train` found them here too.
+            sys.path.append(str(Path.cwd()))
+        loaded = load_model(model, parse_names(trust))
         sheet, X = read_features(loaded, table)
         writing.check_format(out, sheet)
         writing.write_sheet(sheet, predict_labels(loaded, sheet, X), out)
@@ -177,4 +186,3 @@ def _introduce(reading: "Reading") -> None:
 
     printing.print_columns(reading)
     printing.print_leaks(reading.data)
-    printing.warn_of_earlier_output(reading)

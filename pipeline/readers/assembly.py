@@ -12,7 +12,7 @@ from labelgap.pipeline.readers.choosing import choose_columns
 from labelgap.pipeline.readers.features import encode_features
 from labelgap.pipeline.readers.limits import check_cells
 from labelgap.pipeline.readers.table import Table, look_up
-from labelgap.pipeline.readers.words import meaning, not_a_label
+from labelgap.pipeline.readers.words import label_meaning, not_a_label
 
 
 def assemble(
@@ -47,8 +47,7 @@ def _encode_labels(table: Table, columns: list[int]) -> Array:
     for label, index in enumerate(columns):
         sharing_values[table.columns[index].values].append(label)
     for values, labels in sharing_values.items():
-        # A word with no meaning becomes infinity, which is refused below if a cell uses it.
-        meanings = [np.inf if (found := meaning(value)) is None else found for value in values]
+        meanings = list(map(label_meaning, values))
         if meanings != list(range(len(values))):
             Y[:, labels] = look_up(np.array(meanings), Y[:, labels])
             stored = Y

@@ -7,10 +7,10 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.sheets.sheet import tidy_name
+from labelgap.pipeline.readers.sheets.header import tidy_name
 from labelgap.pipeline.readers.table import DeclaredLabels, first_or_last
 
-ADDED_COLUMN = re.compile(r"(.+)_(?:probability|score|predicted)(?:_\d+)?")
+ADDED_COLUMN = re.compile(r"(.+)_(probability|score|predicted)(?:_\d+)?")
 """The name of a column that `fill` or `predict` has added, with that of its label."""
 
 
@@ -37,6 +37,8 @@ def choose_columns(
     removed = {*_matching(source, present, ignore, "ignore"), *grouping}
     if isinstance(labels, int):
         kept = [name for name in present if name not in removed]
+        while kept and (added := ADDED_COLUMN.fullmatch(kept[-1])) and added[1] in kept:
+            kept.pop()
         declared = DeclaredLabels(first_or_last(kept, labels, f"{source}: labels={labels}"))
     elif labels is not None:
         declared = DeclaredLabels(_matching(source, present, labels, "labels"))
@@ -64,11 +66,12 @@ def choose_columns(
 
 
 def _matching(source: object, names: list[str], wanted: Sequence[str], option: str) -> list[str]:
-    """A wanted name that no column has is tried as a pattern, with * and ?."""
+    """A wanted name that no column has is tried as a pattern, and then in any letter case."""
     present, found = set(names), []
     for given in wanted:
         name = given if given in present else tidy_name(given)
         matches = [name] if name in present else [n for n in names if fnmatchcase(n, name)]
+        matches = matches or [n for n in names if fnmatchcase(n.casefold(), name.casefold())]
         if not matches:
             spellings = {known.lower(): known for known in names}
             close = get_close_matches(name.lower(), spellings, n=1)

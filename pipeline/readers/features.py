@@ -2,6 +2,8 @@
 
 import warnings
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -27,21 +29,23 @@ class Features(NamedTuple):
 
 def encode_features(table: Table, candidates: list[int]) -> Features:
     """Keep numbers, and give each nominal column one 0/1 column, or one for each value."""
-    sources = _usable(table, candidates)
     names: list[str] = []
-    nominal = []
+    nominal: list[tuple[int, ...]] = []
     # Output column j is 1 where table column origin[j] has the code marked[j]; -1 copies a number.
     origin: list[int] = []
     marked: list[int] = []
-    for index in sources:
-        (name, _, values), start = table.columns[index], len(names)
-        coding = indicators(values) if values else ((-1, ""),)
-        for code, suffix in coding:
-            names.append(name + suffix)
-            origin.append(index)
-            marked.append(code)
+    for values, run in _usable_runs(table, candidates):
+        codes, suffixes = zip(*(indicators(values) if values else [(-1, "")]), strict=True)
+        start, width = len(names), len(codes)
+        names += [
+            name + suffix for name in map(table.names.__getitem__, run) for suffix in suffixes
+        ]
+        origin += run if width == 1 else np.repeat(run, width).tolist()
+        marked += codes * len(run)
         if values:
-            nominal.append((start,) if len(coding) == 1 else tuple(range(start, len(names))))
+            nominal += zip(
+                *(range(start + j, len(names), width) for j in range(width)), strict=True
+            )
     check_columns(table.source, len(names))
     encode = _encode_sparse if sparse.issparse(table.cells) else _encode_dense
     X = encode(table, origin, np.array(marked))
@@ -81,10 +85,12 @@ def _encode_dense(table: Table, origin: list[int], marked: Array) -> Matrix:
 def _encode_sparse(table: Table, origin: list[int], marked: Array) -> Matrix:
     # An omitted cell has code 0, so the columns that mark that code must be filled in.
     filled = np.flatnonzero(marked == 0)
-    stored = np.bincount(table.cells.indices, minlength=len(table.columns))[origin].sum()
-    check_cells(table.source, stored + len(filled) * table.cells.shape[0])
+    if len(filled):  # Only a column with several indicators can grow, and it marks code 0.
+        stored = np.bincount(table.cells.indices, minlength=len(table.columns))[origin].sum()
+        check_cells(table.source, stored + len(filled) * table.cells.shape[0])
     X = table.select(origin)
-    _indicate(X.data, marked[X.indices])
+    if (marked >= 0).any():
+        _indicate(X.data, marked[X.indices])
     if len(filled):
         X.data[marked[X.indices] == 0] = 0
         block = _indicate(table.block([origin[j] for j in filled]), marked[filled])
@@ -95,15 +101,22 @@ def _encode_sparse(table: Table, origin: list[int], marked: Array) -> Matrix:
     return X
 
 
-def _usable(table: Table, candidates: list[int]) -> list[int]:
-    usable: list[int] = []
-    left_out: list[int] = []
-    for index in candidates:
-        _, kind, values = table.columns[index]
-        unusable = kind in ("string", "date") or (
-            len(values) >= _IDENTIFIER_VALUES and _holds_identifiers(table, index)
-        )
-        (left_out if unusable else usable).append(index)
+def _usable_runs(table: Table, candidates: list[int]) -> list[tuple[tuple[str, ...], list[int]]]:
+    """Group neighbours that have the same values, since thousands of columns often do."""
+    usable, left_out = [], []
+    types = map(itemgetter(1, 2), map(table.columns.__getitem__, candidates))
+    for (kind, values), pairs in groupby(zip(types, candidates, strict=True), itemgetter(0)):
+        run = list(map(itemgetter(1), pairs))
+        if kind in ("string", "date"):
+            left_out += run
+        elif len(values) < _IDENTIFIER_VALUES:
+            usable.append((values, run))
+        else:
+            for index in run:
+                if _holds_identifiers(table, index):
+                    left_out.append(index)
+                else:
+                    usable.append((values, [index]))
     if not usable:
         raise InputError(
             f"{table.source} has no column of numbers or categories left to use as a feature."

@@ -54,12 +54,12 @@ def unpacked_name(path: Path) -> Path:
     return Path(name.stem) if name.suffix in _UNPACKERS else name
 
 
-def read_bytes(path: Path, *, only_start: bool = False) -> bytes:
+def read_bytes(path: Path, *, only_start: bool = False, unpack: bool = True) -> bytes:
     content = io.BytesIO()
-    unpack = _UNPACKERS.get(path.suffix.lower())
+    unpacker = _UNPACKERS.get(path.suffix.lower()) if unpack else None
     try:
         check_bytes(path, path.stat().st_size)
-        with unpack(path) if unpack else path.open("rb") as stream:
+        with unpacker(path) if unpacker else path.open("rb") as stream:
             while chunk := stream.read(_CHUNK_BYTES):
                 content.write(chunk)
                 check_bytes(path, content.tell())

@@ -42,12 +42,16 @@ def read_file(path: Path, expected: Collection[str] = ()) -> Table | Sheet:
     suffix = unpacked_name(path).suffix
     if suffix in SHEET_READERS:
         return SHEET_READERS[suffix](path, expected)
-    if suffix not in _READERS and not looks_like_libsvm(path):
-        raise InputError(
-            f"{path} is not in a supported format. Unless its rows are LIBSVM's, such as "
-            f"`2,5 1:0.5 7:3`, its name must end in {_SUPPORTED}."
-        )
-    return _READERS.get(suffix, read_libsvm)(path)
+    if suffix in _READERS:
+        return _READERS[suffix](path)
+    if looks_like_libsvm(path):
+        return read_libsvm(path)
+    if suffix == ".txt":  # Excel's name for text with tabs.
+        return read_delimited(path, expected)
+    raise InputError(
+        f"{path} is not in a supported format. Unless its rows are LIBSVM's, such as "
+        f"`2,5 1:0.5 7:3`, its name must end in .txt, {_SUPPORTED}."
+    )
 
 
 def read_folder(

@@ -19,9 +19,20 @@ _NO_AND_YES = [
     ("no", "si"), ("não", "sim"), ("falso", "verdadero"), ("нет", "да"), ("否", "是"), ("无", "有"),
     ("✗", "✓"), ("✘", "✔"),
 ]
+# Saved models code features by the list above, so it must not change. This one may grow.
+_LABEL_WORDS = [
+    *_NO_AND_YES, ("n", "j"), ("nee", "ja"), ("nej", "ja"), ("nei", "ja"), ("nie", "tak"),
+    ("no", "sì"), ("onwaar", "waar"), ("falso", "vero"), ("falso", "verdadeiro"),
+    ("falskt", "sant"), ("fałsz", "prawda"), ("ложь", "истина"), ("いいえ", "はい"),
+    ("아니오", "예"), ("☐", "☑"), ("❌", "✅"),
+]
 # fmt: on
-_MEANINGS = {word: float(value) for pair in _NO_AND_YES for value, word in enumerate(pair)}
-_OPPOSITES = {pair[value]: pair[1 - value] for pair in reversed(_NO_AND_YES) for value in (0, 1)}
+_MEANINGS, _LABEL_MEANINGS = (
+    {word: float(value) for pair in pairs for value, word in enumerate(pair)}
+    for pairs in (_NO_AND_YES, _LABEL_WORDS)
+)
+_LABEL_MEANINGS |= dict.fromkeys(("unknown", "unsure", "tbd", "??", "???"), np.nan)
+_OPPOSITES = {pair[value]: pair[1 - value] for pair in reversed(_LABEL_WORDS) for value in (0, 1)}
 
 
 def matches(words: Any, pattern: str) -> Array:
@@ -42,6 +53,16 @@ def meaning(word: str) -> float | None:
     """
     word = word.strip().lower()
     return _MEANINGS[word] if word in _MEANINGS else as_number(re.sub(",(0{1,2})$", "", word))
+
+
+def label_meaning(word: str) -> float:
+    """Like `meaning`, but NaN for a word that means unknown, and infinity for one with no meaning.
+
+    >>> [label_meaning(word) for word in ("WAAR", "unknown", "red")]
+    [1.0, nan, inf]
+    """
+    found = _LABEL_MEANINGS.get(word.strip().lower(), meaning(word))
+    return np.inf if found is None else found
 
 
 def opposite(word: str) -> str:

@@ -10,11 +10,12 @@ from labelgap.pipeline.tables.kinds import IDENTIFIER
 from labelgap.pipeline.tables.reading import Reading
 
 LIKELY_WRONG, LABEL_NEXT = "likely wrong", "label next"
+_FORMULA = r"^([=@]|[-+](?![\d.,]*$))"
 
 
 def audit_cells(reading: Reading, chances: Array, top: int) -> pd.DataFrame:
     """Return up to `top` cells of each kind, the most pressing first."""
-    sheet, (Y, names, spelling, only_positive) = reading.sheet, reading.labels
+    sheet, (Y, names, spelling, only_positive, _) = reading.sheet, reading.labels
     against = np.abs(Y - chances)
     unsure = np.minimum(chances, 1 - chances)
     lists = {
@@ -42,3 +43,9 @@ def audit_cells(reading: Reading, chances: Array, top: int) -> pd.DataFrame:
         keys = sheet.words(sheet.names.index(name)).take(rows).to_pylist()
         frame.insert(2, f"{name}_" if name in columns else name, keys)
     return frame
+
+
+def as_plain_text(findings: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before each text that a spreadsheet would run as a formula from CSV."""
+    guarded = findings.replace(_FORMULA, r"'\1", regex=True)
+    return guarded.set_axis(guarded.columns.str.replace(_FORMULA, r"'\1", regex=True), axis=1)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -12,15 +12,17 @@ from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.features import indicators
 from labelgap.pipeline.readers.limits import check_cells
-from labelgap.pipeline.readers.sheets.sheet import Sheet, distinct
-from labelgap.pipeline.readers.words import meaning
+from labelgap.pipeline.readers.sheets.sheet import Sheet, as_text, distinct
+from labelgap.pipeline.readers.words import matches, meaning
 from labelgap.pipeline.tables.dates import DATE_FEATURES, TIME_FEATURES, date_features, read_dates
-from labelgap.pipeline.tables.numerals import read_numbers
+from labelgap.pipeline.tables.numerals import PLACEHOLDER, read_numbers
 from labelgap.pipeline.tables.text import N_BUCKETS, count_words
 
 
 class _Coding(BaseModel, frozen=True):
     column: str
+    stray_cause: ClassVar[str] = ""
+    """If a cell that gives no value is refused, the reason."""
 
     @property
     def names(self) -> list[str]:
@@ -30,6 +32,7 @@ class _Coding(BaseModel, frozen=True):
 class Numbers(_Coding, frozen=True):
     kind: Literal["numbers"] = "numbers"
     decimal_mark: str | None = None
+    stray_cause = "is not a plain number, in a column of numbers. Write it like 1234.5"
 
     def encode(self, sheet: Sheet, index: int) -> Array:
         return read_numbers(sheet, index, self.decimal_mark)[0][:, None]
@@ -80,6 +83,9 @@ class Dates(_Coding, frozen=True):
     kind: Literal["dates"] = "dates"
     day_first: bool | None = None
     has_times: bool = False
+    first_year: int | None = None
+    """The first of the hundred years that two digits can mean."""
+    stray_cause = "is not a date, in a column of dates. Write it like 2024-01-31"
 
     @property
     def names(self) -> list[str]:
@@ -87,7 +93,8 @@ class Dates(_Coding, frozen=True):
         return [f"{self.column}:{part}" for part in parts]
 
     def encode(self, sheet: Sheet, index: int) -> Array:
-        return date_features(read_dates(sheet, index, self.day_first)[0])[:, : len(self.names)]
+        days = read_dates(sheet, index, self.day_first, self.first_year).days
+        return date_features(days)[:, : len(self.names)]
 
     def __str__(self) -> str:
         order = {None: "", True: ", day first", False: ", month first"}[self.day_first]
@@ -137,7 +144,21 @@ def encode_columns(sheet: Sheet, codings: list[Coding]) -> Matrix:
         )
     width = sum(len(coding.names) for coding in codings if not isinstance(coding, Text))
     check_cells(sheet.source, sheet.n_rows * width)
-    blocks = [coding.encode(sheet, index) for coding, index in found if index is not None]
+    return join_blocks([_encode(sheet, index, each) for each, index in found if index is not None])
+
+
+def _encode(sheet: Sheet, index: int, coding: Coding) -> Matrix:
+    block = coding.encode(sheet, index)
+    if coding.stray_cause:
+        cells, stray = sheet.known(index), np.isnan(block[:, 0])
+        stray &= np.asarray(cells.is_valid())
+        stray[stray] = ~matches(as_text(cells.filter(stray)), PLACEHOLDER)
+        cause = f"{coding.stray_cause}, or empty the cell, or `ignore` the column."
+        sheet.refuse(stray, index, cause)
+    return block
+
+
+def join_blocks(blocks: list[Matrix]) -> Matrix:
     if not any(map(sparse.issparse, blocks)):
         return np.hstack(blocks)
     return sparse.hstack(list(map(sparse.csr_matrix, blocks)), format="csr").sorted_indices()

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from labelgap.pipeline.readers.sheets.sheet import Sheet, distinct
 DATE_FEATURES = ("days", "year_cos", "year_sin", "week_cos", "week_sin", "weekend")
 TIME_FEATURES = ("hour_cos", "hour_sin")
 
+_ANY = 0
 _CLOCK = r"(?:[01]?\d|2[0-3]):\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?"
 # A zone is dropped, since the local hour says more than the hour in Greenwich.
 _TIME = rf"(?:(?:^|T|,? +)(?P<time>{_CLOCK}) ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
@@ -22,7 +24,9 @@ _SPELLINGS = (
     rf"(?P<year>{_YEAR})[-/年](?P<month>0?[1-9]|1[0-2])月?",
     r"(?P<year>(?:19|20)\d\d)(?P<month>0[1-9]|1[0-2])(?P<day>0[1-9]|[12]\d|3[01])",
     rf"(?P<first>[0-3]?\d)(?P<mark>[-/.]) ?(?P<second>[0-3]?\d)(?P=mark) ?(?P<year>{_YEAR}|\d\d)",
-    rf"(?P<named>{_WEEKDAY}(?:{_DAY}\.?[- /]{_MONTH}|{_MONTH}[- ]{_DAY}),?[- /](?:\d\d){{1,2}})",
+    rf"(?P<named>{_WEEKDAY}(?:{_DAY}\.?[- /]{_MONTH}|{_MONTH}[- ]{_DAY}),?[- /])"
+    r"(?P<year>(?:\d\d){1,2})",
+    r"(?P<later>-?\d{1,5}) days?(?=,? \d)",  # A duration, as Python and pandas write it.
     "",
 )
 _PATTERNS = [re.compile(spelling + _TIME, re.IGNORECASE) for spelling in _SPELLINGS]
@@ -36,14 +40,19 @@ def date_parts(word: str) -> dict[str, str] | None:
     return None
 
 
-def read_dates(
-    sheet: Sheet, index: int, usually_day_first: bool | None = None
-) -> tuple[Array, bool | None]:
-    """Return days since 1970, and whether the column puts days before months, if that matters.
+class ColumnOfDates(NamedTuple):
+    days: Array
+    """Since 1970, with NaN for a cell that holds no date."""
+    day_first: bool | None
+    """None if it does not matter."""
+    first_year: int | None
+    """The first of the hundred years that two digits can mean."""
 
-    01/02/2024 is read like the column's other dates, or else like other columns', or else by
-    `usually_day_first`.
-    """
+
+def read_dates(
+    sheet: Sheet, index: int, usually_day_first: bool | None = None, first_year: int | None = _ANY
+) -> ColumnOfDates:
+    """01/02/24 is read like the column's dates, or other columns', or the training table's."""
     import pandas as pd
 
     words, codes = distinct(sheet.known(index))
@@ -59,20 +68,19 @@ def read_dates(
         orders = orders or _orders_of_sheet(sheet)
         day_first = min(orders) if len(orders) == 1 else usually_day_first
         if day_first is None or len(_orders(parts)) > 1:
-            raise sheet.fault(
-                (codes == doubtful[0]).argmax(),
+            sheet.refuse(
+                codes == doubtful[0],
                 index,
                 "may have the day or the month first, and the other dates do not settle which. "
                 "Write dates like 2024-01-31, or `ignore` the column.",
             )
-    standard = [_standard(part, day_first) if part else "" for part in parts]
+    years = {int(part["year"]) for part in parts if part and len(part.get("year", "")) == 2}
+    first_year = _first_year(years) if first_year == _ANY else first_year
+    standard = [_standard(part, day_first, first_year) if part else "" for part in parts]
     stamps = pd.to_datetime(standard, format="mixed", errors="coerce").as_unit("s")
-    wrong = np.append(stamps.isna(), False) & [*(bool(word.strip("-–—.")) for word in words), False]
-    if wrong.any():
-        cause = "is not a date, in a column of dates. Correct it, or `ignore` the column."
-        raise sheet.fault(wrong[codes].argmax(), index, cause)
     days = (stamps.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
-    return np.append(days, np.nan)[codes], day_first
+    days += [int(part.get("later", 0)) if part else 0 for part in parts]
+    return ColumnOfDates(np.append(days, np.nan)[codes], day_first, first_year)
 
 
 def date_features(days: Array) -> Array:
@@ -100,12 +108,24 @@ def _orders_of_sheet(sheet: Sheet) -> set[bool]:
     return _orders([date_parts(word) for words in samples for word in words.to_pylist()])
 
 
-def _standard(part: dict[str, str], day_first: bool | None) -> str:
+def _first_year(years: set[int]) -> int:
+    """Return 1950, or an earlier year if births in '51, '48 and '45 would else lie far apart."""
+    first = 50
+    if years.intersection(range(50, 60)):
+        while years.intersection(range(max(first - 8, 25), first)):
+            first -= 1
+    return 1900 + first
+
+
+def _standard(part: dict[str, str], day_first: bool | None, first_year: int | None) -> str:
     year, month, day = part.get("year", "1970"), part.get("month", "1"), part.get("day", "1")
     if "first" in part:
         day, month = (part["first"], part["second"])[:: 1 if day_first else -1]
-    if len(year) == 2:
-        year = ("20" if int(year) < 50 else "19") + year
+    # The first models state no first year, and left the century beside a month's name to pandas.
+    if len(year) == 2 and (first_year or "named" not in part):
+        first_year = first_year or 1950
+        year = str(first_year + (int(year) - first_year) % 100)
     if int(month) > 12:
         return ""
-    return f"{part.get('named') or f'{year}-{month:0>2}-{day:0>2}'} {part['time']}".strip()
+    date = part["named"] + year if "named" in part else f"{year}-{month:0>2}-{day:0>2}"
+    return f"{date} {part['time']}".strip()

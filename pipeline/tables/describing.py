@@ -1,13 +1,11 @@
 """The figures that `describe` prints."""
 
-from itertools import pairwise
-
 import numpy as np
-from scipy import sparse
 
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.label_statistics import label_dependence, mean_imbalance, positive_shares
 from labelgap.pipeline.dataset import Dataset
+from labelgap.pipeline.tables.duplicates import first_alike
 
 # The pairs of more labels than this are too many to test, so the commonest labels stand for all.
 _MAX_PAIRED_LABELS = 2000
@@ -51,13 +49,8 @@ def describe_dataset(data: Dataset) -> list[tuple[str, str, str]]:
 
 def count_duplicates(X: Matrix, Y: Array) -> tuple[int, int]:
     """Count the rows with an earlier row's features, and those that contradict the first such."""
-    if sparse.issparse(X):
-        rows = (X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in pairwise(X.indptr))
-    else:
-        rows = (row.tobytes() for row in X)
-    seen: dict[bytes, int] = {}
-    first = np.array([seen.setdefault(row, index) for index, row in enumerate(rows)])
-    return len(Y) - len(seen), int((np.abs(Y - Y[first]) == 1).any(axis=1).sum())
+    first = first_alike(X)
+    return len(Y) - len(np.unique(first)), int((np.abs(Y - Y[first]) == 1).any(axis=1).sum())
 
 
 def _figure(value: float, style: str) -> str:

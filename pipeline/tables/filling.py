@@ -1,7 +1,6 @@
 """Fill a table's blank labels, and say how far the result can be trusted."""
 
-from collections.abc import Collection, Iterable
-from itertools import count
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,15 +10,17 @@ from labelgap.algorithms.label_statistics import positive_shares
 from labelgap.algorithms.learners import AutoLabeler
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.loading import Source, read_table
-from labelgap.pipeline.readers.sheets.frames import edit_frame
+from labelgap.pipeline.readers.sheets.frames import edited_cells
 from labelgap.pipeline.readers.sheets.sheet import Edits
+from labelgap.pipeline.tables.judging import judge_cells
 from labelgap.pipeline.tables.reading import Reading
-from labelgap.pipeline.tables.training import Progress, judge_cells
+from labelgap.pipeline.tables.training import Progress
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 DIGITS = 4
+MIN_CHECKED_CELLS = 10
 
 
 class Filling(NamedTuple):
@@ -50,7 +51,7 @@ def fill_table(
     reading = read_table(table, labels, ignore, unmarked)
     learner = AutoLabeler() if learner is None else learner
     filling = fill_labels(reading, learner, min_confidence, lambda share: None)
-    frame = edit_frame(reading.sheet.original(), filling.edits)
+    frame = edited_cells(reading.sheet, filling.edits)
     accuracies = zip(reading.labels.names, filling.accuracy.tolist(), strict=True)
     frame.attrs["expected_accuracy"] = dict(accuracies)
     return frame
@@ -61,11 +62,12 @@ def fill_labels(
 ) -> Filling:
     if not 0 <= min_confidence <= 1:
         raise InputError(f"The least confidence must be from 0 to 1, not {min_confidence}.")
-    Y, names, spelling, only_positive = reading.labels
-    unknown = np.isnan(Y)
+    Y, names, spelling, only_positive, model_labelled = reading.labels
+    unknown = np.isnan(Y) & ~model_labelled
     chances = np.full(Y.shape, np.nan)
     if unknown.any():
-        chances = judge_cells(reading.data, learner, only_positive, progress).round(DIGITS)
+        judged = judge_cells(reading.data, learner, only_positive, progress)
+        chances = np.where(np.isnan(Y), judged.chances, judged.checks).round(DIGITS)
     confident = np.maximum(chances, 1 - chances).round(DIGITS) >= min_confidence
     if spelling.tag_column:
         # A list with a doubtful tag left out would pass for a complete one.
@@ -77,11 +79,12 @@ def fill_labels(
         for label, name in enumerate(names)
     }
     if spelling.tag_column:
-        tags = join_tags(filled & yes, names, spelling.separator)
-        rows = np.flatnonzero(untagged.ravel() & (tags != ""))
+        tags = spelling.join_tags(filled & yes, names)
+        rows = np.flatnonzero(untagged.ravel() & filled.any(axis=1) & (tags != ""))
         changed = {reading.label_columns[0]: dict(zip(rows.tolist(), tags[rows], strict=True))}
         if only_positive.any():  # A cell that has tags is never changed.
-            added[f"{spelling.tag_column}_predicted"] = np.where(untagged.ravel(), "", tags)
+            has_more = ~untagged.ravel() & (filled & yes).any(axis=1)
+            added[f"{spelling.tag_column}_predicted"] = np.where(has_more, tags, "")
     else:
         changed = {
             index: {
@@ -92,9 +95,10 @@ def fill_labels(
                 zip(reading.label_columns, spelling.words, strict=True)
             )
         }
-    checked = ~unknown & confident & ~only_positive
+    checked = ~np.isnan(Y) & confident
+    checked &= checked.sum(axis=0) >= MIN_CHECKED_CELLS
     return Filling(
-        Edits(changed, with_free_names(added, reading.sheet.names)),
+        reading.sheet.edits(changed, added),
         (filled & yes).sum(axis=0),
         (filled & ~yes).sum(axis=0),
         expected_accuracy(Y, chances, yes, filled, checked),
@@ -118,18 +122,3 @@ def expected_accuracy(
 
 def chance_word(learner: Any) -> str:
     return "probability" if hasattr(learner, "predict_proba") else "score"
-
-
-def join_tags(chosen: Array, names: list[str], separator: str) -> Array:
-    tags = np.array(names, dtype=object)
-    return np.array([separator.join(tags[row]) for row in chosen], dtype=object)
-
-
-def with_free_names(columns: dict[str, Array], taken: Collection[str]) -> dict[str, Array]:
-    """Number the columns whose names the table already has."""
-
-    def free(name: str) -> str:
-        numbered = (f"{name}_{number}" if number > 1 else name for number in count(1))
-        return next(each for each in numbered if each not in taken)
-
-    return {free(name): cells for name, cells in columns.items()}

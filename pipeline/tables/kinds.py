@@ -20,7 +20,7 @@ from labelgap.pipeline.tables.codings import (
     category_key,
 )
 from labelgap.pipeline.tables.dates import date_parts, read_dates
-from labelgap.pipeline.tables.numerals import Readings, read_numbers, readings
+from labelgap.pipeline.tables.numerals import PLACEHOLDER, Readings, read_numbers, readings
 from labelgap.pipeline.tables.text import UNSPACED, count_words, shape_of, split_words
 
 EMPTY = "not used: empty"
@@ -35,8 +35,11 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^unnamed: 0$)|[a-z
 _SERIAL_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|key|index|row|code|mrn)\.?$|#$|序号$")
 
 
-def choose_coding(sheet: Sheet, index: int) -> Coding | str:
-    """Return the column's coding, or the reason why it is not used."""
+def choose_coding(sheet: Sheet, index: int, usual: Coding | None = None) -> Coding | str:
+    """Return the column's coding, or the reason why it is not used.
+
+    If these are only some of a file's rows, its `usual` coding shows how the file spells values.
+    """
     name, cells = sheet.names[index], sheet.known(index)
     filled = cells.drop_null()
     if not len(filled):
@@ -44,27 +47,40 @@ def choose_coding(sheet: Sheet, index: int) -> Coding | str:
     if _ID_NAME.search(name):
         # A few ids that each recur often, such as those of shops, are categories.
         is_key = len(filled.unique()) >= max(10, len(filled) / 10)
-        return IDENTIFIER if is_key else _for_words(name, cells)
+        return IDENTIFIER if is_key else _for_words(name, cells, usual)
     found = readings(cells)
     if _holds_dates(filled, are_numbers=not found.unreadable.any()):
-        days, day_first = read_dates(sheet, index)
-        return Dates(column=name, day_first=day_first, has_times=bool((days % 1 > 0).any()))
+        return _for_dates(sheet, index, usual)
     if not _holds_numbers(cells, found):
-        return _for_words(name, cells)
-    numbers, decimal_mark = read_numbers(sheet, index)
+        return _for_words(name, cells, usual)
+    usual_mark = usual.decimal_mark if isinstance(usual, Numbers) else None
+    numbers, decimal_mark = read_numbers(sheet, index, usual_mark)
     known = numbers[~np.isnan(numbers)]
     if _is_serial(name, known, is_first=not any(sheet.names[:index])):
         return IDENTIFIER
-    if (known == 1).all() and len(known) < len(numbers):
+    if (known == 1).all() and not found.unreadable.any() and len(known) < len(numbers):
         return YesNo(column=name, blank_is_no=True)
-    return Numbers(column=name, decimal_mark=decimal_mark)
+    return Numbers(column=name, decimal_mark=usual_mark or decimal_mark)
 
 
 def _holds_dates(filled: Any, *, are_numbers: bool) -> bool:
+    if not are_numbers:
+        filled = filled.filter(~matches(filled, PLACEHOLDER))
     rows = np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE_CELLS), dtype=int)
     dated = (date_parts(word) is not None for word in as_text(filled.take(rows)).to_pylist())
     # Some amounts look like 20240131, so such a column must have no other kind of number.
     return all(dated) if are_numbers else sum(dated) > 0.8 * len(rows)
+
+
+def _for_dates(sheet: Sheet, index: int, usual: Coding | None) -> Dates:
+    usual_order = usual.day_first if isinstance(usual, Dates) else None
+    days, day_first, first_year = read_dates(sheet, index, usual_order)
+    return Dates(
+        column=sheet.names[index],
+        day_first=day_first if usual_order is None else usual_order,
+        has_times=bool((days % 1 > 0).any()),
+        first_year=usual.first_year if isinstance(usual, Dates) else first_year,
+    )
 
 
 def _holds_numbers(cells: Any, found: Readings) -> bool:
@@ -99,7 +115,7 @@ def _is_serial(name: str, numbers: Array, *, is_first: bool) -> bool:
     return bool(counts_up or is_unbroken or digits.min() == digits.max() >= 8)
 
 
-def _for_words(name: str, cells: Any) -> Coding | str:
+def _for_words(name: str, cells: Any, usual: Coding | None) -> Coding | str:
     words, codes = distinct(cells)
     counts = np.bincount(codes, minlength=len(words))[: len(words)]
     # The commonest spelling names a category.
@@ -114,6 +130,8 @@ def _for_words(name: str, cells: Any) -> Coding | str:
     length = np.mean([len(text) for text in split_words(sample)])
     is_prose = length >= 2 and (n_values > max(n_filled / 2, 2) or (length >= 4 and n_values > 5))
     if is_prose or n_values > _MAX_CATEGORIES:
+        if isinstance(usual, Text):
+            return usual
         buckets = np.unique(count_words(words).indices).tolist()
         return Text(column=name, buckets=buckets) if buckets else EMPTY
     return Categories(column=name, values=tuple(spellings[key] for key in sorted(spellings)))

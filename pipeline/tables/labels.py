@@ -12,7 +12,8 @@ from labelgap.algorithms.arrays import Array
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.limits import check_cells
 from labelgap.pipeline.readers.sheets.sheet import Sheet, distinct
-from labelgap.pipeline.readers.words import meaning, not_a_label, opposite
+from labelgap.pipeline.readers.words import label_meaning, not_a_label, opposite
+from labelgap.pipeline.tables.earlier import model_labelled
 
 Unmarked = Literal["no", "unknown", "by-row"]
 
@@ -25,6 +26,9 @@ _QUESTION = (
 _TAG_SEPARATOR = r"\s*[;|,、\n]\s*"
 _NO_TAGS = {"-", "none", "[]"}
 _CROSSES = ("x", "X")
+_DOUBTFUL_MARK = (
+    "may mean yes, no or unknown beside the column's other words. Write yes or no, or empty it."
+)
 _MAX_TAGS = 10_000
 
 
@@ -34,6 +38,19 @@ class Spelling(BaseModel, frozen=True):
     words: list[tuple[str, str]] = []
     tag_column: str | None = None
     separator: str = "; "
+    no_tags: str = ""
+    quote: str | None = None
+    """What surrounds each tag, if they are written as a list in square brackets."""
+
+    def join_tags(self, chosen: Array, names: list[str]) -> Array:
+        """Return a cell for each row of a mask."""
+        if self.quote is None:
+            tags = np.array(names, dtype=object)
+            cells = [self.separator.join(tags[row]) or self.no_tags for row in chosen]
+        else:
+            tags = np.array([f"{self.quote}{name}{self.quote}" for name in names], dtype=object)
+            cells = [f"[{self.separator.join(tags[row])}]" for row in chosen]
+        return np.array(cells, dtype=object)
 
 
 class Labels(NamedTuple):
@@ -42,6 +59,8 @@ class Labels(NamedTuple):
     spelling: Spelling
     only_positive: Array
     """For each label, whether its unmarked cells are unknown and no cell says no."""
+    model_labelled: Array
+    """The cells that an earlier `fill` has filled. They are unknown in Y."""
 
 
 def read_labels(
@@ -56,7 +75,9 @@ def read_labels(
     values, words = zip(*(_read_column(sheet, i, above_zero) for i in columns), strict=True)
     Y = np.column_stack(values)
     blank = np.column_stack([np.asarray(sheet.columns[index].is_null()) for index in columns])
-    marks_only = (Y == 1).any(axis=0) & ~(Y == 0).any(axis=0) & blank.any(axis=0)
+    earlier = model_labelled(sheet, columns, names, Y)
+    Y[earlier] = np.nan
+    marks_only = (Y == 1).any(axis=0) & ~(Y == 0).any(axis=0) & (blank | earlier).any(axis=0)
     if marks_only.any() and unmarked is None:
         listed = ", ".join(repr(names[label]) for label in np.flatnonzero(marks_only)[:10])
         raise InputError(f"{sheet.source} has only marks for yes in {listed}. {_QUESTION}")
@@ -64,32 +85,38 @@ def read_labels(
         rows = ~np.isnan(Y).all(axis=1, keepdims=True) if unmarked == "by-row" else True
         Y[blank & marks_only & rows] = 0
     only_positive = marks_only & (unmarked == "unknown")
-    return Labels(Y, names, Spelling(words=list(words)), only_positive)
+    return Labels(Y, names, Spelling(words=list(words)), only_positive, earlier)
 
 
 def _read_column(
     sheet: Sheet, index: int, above_zero: Collection[str]
 ) -> tuple[Array, tuple[str, str]]:
     words, codes = distinct(sheet.known(index))
-    # A word with no meaning becomes infinity, which is refused below.
-    meanings = np.array([np.inf if (found := meaning(word)) is None else found for word in words])
-    if 1 not in meanings:  # Beside another word for yes, an x may mean anything.
-        meanings[[word in _CROSSES for word in words]] = 1
+    meanings = _meanings(words)
     if sheet.names[index] in above_zero:
         meanings = np.sign(meanings)
     values = np.append(meanings, np.nan)[codes]
     wrong = (values != 0) & (values != 1) & ~np.isnan(values)
     if wrong.any():
-        raise sheet.fault(wrong.argmax(), index, not_a_label(values[wrong.argmax()]))
+        is_mark = words[codes[wrong.argmax()]] in (*_CROSSES, "-")
+        sheet.refuse(wrong, index, _DOUBTFUL_MARK if is_mark else not_a_label(values[wrong][0]))
     by_count = np.argsort(np.bincount(codes, minlength=len(words))[: len(words)], kind="stable")
     commonest = {meanings[code]: words[code] for code in by_count}
     yes = commonest.get(1) or opposite(commonest.get(0, "0"))
-    return values, (commonest.get(0) or ("no" if yes in _CROSSES else opposite(yes)), yes)
+    return values, (commonest.get(0) or ("no" if yes in (*_CROSSES, "+") else opposite(yes)), yes)
+
+
+def _meanings(words: list[str]) -> Array:
+    meanings = np.array(list(map(label_meaning, words)))
+    if 1 not in meanings:  # Beside another word for yes, an x may mean anything.
+        marks = {"+": 1, "-": 0} if "+" in words else dict.fromkeys(_CROSSES, 1)
+        meanings = np.array([marks.get(*pair) for pair in zip(words, meanings, strict=True)], float)
+    return meanings
 
 
 def _holds_tags(sheet: Sheet, index: int) -> bool:
     words, codes = distinct(sheet.known(index))
-    is_odd = np.array([*(meaning(word) is None and word not in _CROSSES for word in words), False])
+    is_odd = np.append(np.isinf(_meanings(words)) & ~np.isin(words, _CROSSES), False)
     return bool(is_odd[codes].sum() > (codes < len(words)).sum() / 2)
 
 
@@ -121,8 +148,18 @@ def _read_tags(sheet: Sheet, index: int, unmarked: str | None) -> Labels:
     Y = values[codes]
     if unmarked == "no":
         Y[np.asarray(sheet.columns[index].is_null())] = 0
-    spelling = Spelling(tag_column=column, separator=separator)
-    return Labels(Y, names, spelling, np.full(len(names), unmarked == "unknown"))
+    earlier = model_labelled(sheet, [index], names, Y)
+    Y[earlier] = np.nan
+    lists = [cell for cell in cells if cell.startswith("[") and cell.endswith("]") and cell != "[]"]
+    spelling = Spelling(
+        tag_column=column,
+        separator=separator,
+        no_tags=next((cell for cell in cells if cell.casefold() in _NO_TAGS), ""),
+        quote=(lists[0][1] if lists[0][1] in "'\"" else "")
+        if len(lists) > len(cells) / 2
+        else None,
+    )
+    return Labels(Y, names, spelling, np.full(len(names), unmarked == "unknown"), earlier)
 
 
 def split_tags(cell: str, separator: str) -> list[str]:

@@ -17,10 +17,11 @@ _DRESSED = (
     r" ?(?P<unit>[%°\p{Sc}]?\pL{0,6}(?:/\pL{1,3})?)(?P<after>[-)]?)$"
 )
 _GROUPING = "['’ ]"  # noqa: RUF001
-# In a column of numbers, these stand for a cell with none.
-_PLACEHOLDER = r"(?i:[-–—.]+|none|nil|unknown|missing|n\.?d\.?|#[a-z/0]+[!?])"
+PLACEHOLDER = r"(?i:[-–—.?]+|none|nil|unknown|missing|pending|tb[acd]|n\.?d\.?|#[\pL/0]+[!?])"
+"""Among numbers or dates, these stand for a cell with none."""
+# Excel's accounting format shows zero as a dash beside the currency.
+_ACCOUNTING_ZERO = r"^(\p{Sc} *-|- *\p{Sc})$"
 _THOUSANDS_OR_DECIMALS = r"[+-]?(?:\d+|[1-9]\d{0,2}\.\d{3})"
-_NUMBERS_ADVICE = "Write it like 1234.5, or empty the cell, or `ignore` the column."
 
 
 class Readings(NamedTuple):
@@ -46,8 +47,8 @@ def readings(cells: Any) -> Readings:
         filled = ~np.isnan(plain)
         is_text = not pa.types.is_floating(cells.type)
         return Readings(plain, np.where(is_text & (plain != plain.round()), np.nan, plain), filled)
-    filled = np.asarray(cells.is_valid()) & ~matches(cells, _PLACEHOLDER)
-    parts = pc.extract_regex(cells, _DRESSED)
+    filled = np.asarray(cells.is_valid()) & ~matches(cells, PLACEHOLDER)
+    parts = pc.extract_regex(pc.replace_substring_regex(cells, _ACCOUNTING_ZERO, "0"), _DRESSED)
     before, digits, unit, after = parts.flatten()
     scale = np.where(matches(before, ".*[-−–(].*") | matches(after, "-"), -1.0, 1.0)
     scale[matches(unit, "%")] /= 100
@@ -66,29 +67,25 @@ def read_numbers(
     """Return a column's numbers, and its decimal mark if the cells needed one other than plain.
 
     A cell such as 1,200 is read like the column's other cells, or else like the other columns,
-    or else by `usual_mark`, or else as files with this delimiter usually are.
+    or else by `usual_mark`, or else as files with this delimiter usually are. A word gives NaN.
     """
     found = readings(sheet.known(index))
-    if found.unreadable.any():
-        cause = f"is not a plain number, in a column of numbers. {_NUMBERS_ADVICE}"
-        raise sheet.fault(found.unreadable.argmax(), index, cause)
     doubtful = (found.point < found.comma) | (found.point > found.comma)
     mark = "," if found.marks == {","} else None
     if doubtful.any():
         marks = found.marks or _marks_of_sheet(sheet)
         mark = min(marks) if len(marks) == 1 else usual_mark or _guess(sheet, found, doubtful)
         if mark is None:
-            raise sheet.fault(
-                doubtful.argmax(),
+            sheet.refuse(
+                doubtful,
                 index,
                 "has a mark that may separate thousands or decimals. Save the file with one "
                 "decimal mark and no thousands separators, or `ignore` the column.",
             )
     first, second = (found.comma, found.point) if mark == "," else (found.point, found.comma)
     numbers = np.where(np.isnan(first), second, first)
-    if np.isinf(numbers).any():
-        cause = "is not a finite number. Correct it, or empty the cell."
-        raise sheet.fault(np.isinf(numbers).argmax(), index, cause)
+    cause = "is not a finite number. Correct it, or empty the cell."
+    sheet.refuse(np.isinf(numbers), index, cause)
     return numbers, mark
 
 

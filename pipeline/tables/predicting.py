@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from labelgap.algorithms.arrays import Array, Matrix
+from labelgap.algorithms.arrays import Array, Matrix, dense
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.loading import Source, read_cells
 from labelgap.pipeline.model_file import Model
 from labelgap.pipeline.readers.features import encode_features
-from labelgap.pipeline.readers.sheets.frames import edit_frame, read_frame
+from labelgap.pipeline.readers.sheets.frames import edited_cells, read_frame
 from labelgap.pipeline.readers.sheets.sheet import Edits, Sheet
 from labelgap.pipeline.readers.table import Table
 from labelgap.pipeline.tables.codings import Coding, Numbers, encode_columns, find_columns
-from labelgap.pipeline.tables.filling import DIGITS, chance_word, join_tags, with_free_names
+from labelgap.pipeline.tables.filling import DIGITS, chance_word
 from labelgap.pipeline.tables.labels import Spelling
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def predict_table(model: Model, table: Source) -> "DataFrame":
     """Return a copy of a data frame or a table's cells, with the model's labels added."""
     sheet, X = read_features(model, table)
-    return edit_frame(sheet.original(), predict_labels(model, sheet, X))
+    return edited_cells(sheet, predict_labels(model, sheet, X))
 
 
 def read_features(model: Model, source: Source) -> tuple[Sheet, Matrix]:
@@ -45,10 +45,10 @@ def read_features(model: Model, source: Source) -> tuple[Sheet, Matrix]:
 def predict_labels(model: Model, sheet: Sheet, X: Matrix) -> Edits:
     """A label goes in a column of its name, unless that has values. Those are never used."""
     X, names = model.preprocessor.transform(X), model.label_names
-    decisions = model.learner.predict(X)
+    decisions = dense(model.learner.predict(X)).astype(int)
     spelling = model.schema.spelling if model.schema else Spelling(words=[("0", "1")] * len(names))
     if spelling.tag_column:
-        columns = {spelling.tag_column: join_tags(decisions == 1, names, spelling.separator)}
+        columns = {spelling.tag_column: spelling.join_tags(decisions == 1, names)}
     else:
         words = np.array(spelling.words, dtype=object)
         columns = {name: words[label, decisions[:, label]] for label, name in enumerate(names)}
@@ -63,7 +63,7 @@ def predict_labels(model: Model, sheet: Sheet, X: Matrix) -> Edits:
     chances = _chances(model, X).round(DIGITS)
     suffix = chance_word(model.learner)
     added |= {f"{name}_{suffix}": chances[:, label] for label, name in enumerate(names)}
-    return Edits(changed, with_free_names(added, sheet.names))
+    return sheet.edits(changed, added)
 
 
 def _chances(model: Model, X: Matrix) -> Array:

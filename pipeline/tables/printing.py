@@ -1,7 +1,6 @@
 """What the commands on tables print."""
 
 import textwrap
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from labelgap.algorithms.labels import name_labels
 from labelgap.pipeline import terminal
 from labelgap.pipeline.dataset import Dataset
 from labelgap.pipeline.tables.leaks import find_leaks
-from labelgap.pipeline.tables.reading import EARLIER_OUTPUT, Reading
+from labelgap.pipeline.tables.reading import Reading
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -66,17 +65,18 @@ def print_by_label(title: str, names: Sequence[str], columns: dict[str, Array]) 
 
 
 def print_filling(reading: Reading, filling: "Filling") -> None:
-    Y, names, _, only_positive = reading.labels
-    n_blank, n_filled = np.isnan(Y).sum(axis=0), filling.n_yes + filling.n_no
+    Y, names, _, only_positive, model_labelled = reading.labels
+    n_known, n_filled = (~np.isnan(Y)).sum(axis=0), filling.n_yes + filling.n_no
+    n_blank = len(Y) - n_known - model_labelled.sum(axis=0)
     if not n_blank.any():
-        print("Filled 0 cells: no label is unknown.")
+        print("Filled 0 cells: no label is blank.")
         return
     print_by_label(
         f"Filled {n_filled.sum():,} of {n_blank.sum():,} blank label cells. These cells are "
         "model-labelled.",
         names,
         {
-            "known": len(Y) - n_blank,
+            "known": n_known,
             "filled yes": filling.n_yes,
             "filled no": filling.n_no,
             "left blank": n_blank - n_filled,
@@ -91,8 +91,12 @@ def print_filling(reading: Reading, filling: "Filling") -> None:
     for labels, remark in (
         (filling.accuracy < filling.guessing_accuracy + _NO_GAIN, "No better than guessing"),
         (
-            (len(Y) - n_blank < _FEW_CELLS) & ~np.isnan(filling.accuracy),
+            (n_known < _FEW_CELLS) & ~np.isnan(filling.accuracy),
             f"Only a rough figure, from fewer than {_FEW_CELLS} known cells",
+        ),
+        (
+            np.isnan(filling.accuracy) & (n_filled > 0) & ~only_positive,
+            "Too few known cells to check, so treat what was filled as a guess",
         ),
         (only_positive, "Accuracy cannot be checked where no cell says no"),
     ):
@@ -127,15 +131,6 @@ def print_audit(findings: "DataFrame") -> None:
         shown = cells.iloc[:_MAX_FINDINGS, 1:].fillna("").astype(str)
         title = f"{str(finding).capitalize()}: the first {len(shown)} of {len(cells):,} listed"
         terminal.print_table(title, list(shown.columns), [shown.to_numpy().tolist()])
-
-
-def warn_of_earlier_output(reading: Reading) -> None:
-    if EARLIER_OUTPUT in reading.uses.values():
-        warnings.warn(
-            "An earlier run has labelled cells in this table. They now count as known, so the "
-            "model looks more accurate than it is.",
-            stacklevel=1,
-        )
 
 
 @contextmanager

@@ -1,16 +1,16 @@
-"""Train a learner on a table, and judge each cell by a model that has not seen it."""
+"""Choose a learner, and train it on a table."""
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from labelgap.algorithms import learners
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.base import EmptyLabelWarning
 from labelgap.algorithms.label_groups import LabelGroups
@@ -19,12 +19,12 @@ from labelgap.algorithms.learners import AutoLabeler
 from labelgap.algorithms.preprocessing import Preprocessor
 from labelgap.pipeline.dataset import Dataset
 from labelgap.pipeline.errors import InputError, suggestion
-from labelgap.pipeline.methods import built_in_learners
+from labelgap.pipeline.methods import built_in_learners, resolve_method
+from labelgap.pipeline.spec import MethodSpec, Spec, SpecFile
+from labelgap.pipeline.tables.duplicates import without_copies
 
 Progress = Callable[[float], object]
 """Called with the share of the work that is done."""
-
-_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,26 +41,33 @@ class Trained:
 
 
 def make_learner(name: str, params: Mapping[str, object]) -> Any:
-    """Return a built-in learner, seeded so that a command gives the same result each time."""
-    built_in = built_in_learners()
-    if name.lower() not in built_in:
-        raise InputError(f"There is no learner {name!r}. {suggestion(name, built_in)}")
-    learner = getattr(learners, built_in[name.lower()])()
-    accepted = [key for key in learner.get_params() if key != "estimator"]
-    for key in params:
-        if key not in accepted:
-            raise InputError(f"{name} has no parameter {key!r}. {suggestion(key, accepted)}")
-    with _learning():
-        learner.set_params(
-            **({"random_state": 0} if "random_state" in accepted else {}) | {**params}
+    """Return a learner as a spec would name it, seeded so that a command repeats its result."""
+    if ":" not in name and name.lower() not in built_in_learners():
+        raise InputError(f"There is no learner {name!r}. {suggestion(name, built_in_learners())}")
+    if reserved := [key for key in params if key in MethodSpec.model_fields]:
+        raise InputError(f"{reserved[0]!r} is a key of sweeps, not a parameter of {name}.")
+    table = {"learner": name} | {key: [value] for key, value in params.items()}
+    spec = Spec.model_validate({"name": name, "datasets": "table", "methods": {name: table}})
+    try:
+        method, [point] = resolve_method(SpecFile(spec, Path("command"), ""), name)
+    except InputError as error:
+        raise InputError(str(error.__cause__ or error)) from error
+    learner = method.build(point, seed=0)
+    if not hasattr(learner, "complete"):
+        raise InputError(
+            f"{name} has no `complete`, so it knows no unknown labels. For a scikit-learn "
+            f"classifier, give --learner binaryrelevance --param estimator={name}."
         )
-        learner.check_params()
     return learner
 
 
 def train(data: Dataset, learner: Any, only_positive: Array, progress: Progress) -> Trained:
+    check_labels(data, only_positive)
+    return fit_labels(without_copies(data)[0], learner, only_positive, progress)
+
+
+def fit_labels(data: Dataset, learner: Any, only_positive: Array, progress: Progress) -> Trained:
     """Labels that are `only_positive` get a learner of their own, in that mode."""
-    _check_labels(data, only_positive)
     if only_positive.any() and not isinstance(learner, AutoLabeler):
         raise InputError("Only autolabeler can learn from labels that are never marked as no.")
     scaling = "raw" if getattr(learner, "takes_raw_features", False) else "auto"
@@ -71,10 +78,10 @@ def train(data: Dataset, learner: Any, only_positive: Array, progress: Progress)
     )
     rows = np.flatnonzero(~np.isnan(data.Y).all(axis=1)) if skips_rows else slice(None)
     groups, done = [], 0
-    with _learning():
+    with learning():
         X = preprocessor.fit(data.X[rows]).transform(data.X)
         for mode in np.unique(only_positive):
-            labels, member = np.flatnonzero(only_positive == mode), clone(learner)
+            labels, member = np.flatnonzero(only_positive == mode), clone(learner, safe=False)
             if isinstance(member, AutoLabeler):
                 member.set_params(**_mode(bool(mode), bool(only_positive.any())))
                 report = partial(_report, progress, done, len(labels), len(only_positive))
@@ -84,27 +91,6 @@ def train(data: Dataset, learner: Any, only_positive: Array, progress: Progress)
             groups.append((labels, member))
             done += len(labels)
     return Trained(preprocessor, LabelGroups(groups), X)
-
-
-def judge_cells(data: Dataset, learner: Any, only_positive: Array, progress: Progress) -> Array:
-    """Return each cell's chance of a yes. That of a known cell does not rest on its own value."""
-    trained, Y = train(data, learner, only_positive, progress), data.Y
-    with _learning():
-        chances = trained.learners.complete(trained.X, Y)
-        if isinstance(learner, AutoLabeler):
-            for labels, member in trained.learners.groups:
-                rows, columns, errors = member.suspect_cells(trained.X, Y[:, labels])
-                chances[rows, labels[columns]] = np.abs(Y[rows, labels[columns]] - errors)
-        else:
-            folds = np.random.default_rng(0).integers(_FOLDS, size=Y.shape)
-            for fold in range(_FOLDS):
-                progress((1 + fold) / (1 + _FOLDS))
-                held_out = (folds == fold) & ~np.isnan(Y)
-                rest = np.where(held_out, np.nan, Y)
-                model = clone(learner).fit(trained.X, rest)
-                chances[held_out] = model.complete(trained.X, rest)[held_out]
-    chances[:, np.isnan(Y).all(axis=0)] = np.nan
-    return chances
 
 
 def _mode(only_positive: bool, in_some_group: bool) -> dict[str, object]:
@@ -117,7 +103,7 @@ def _report(progress: Progress, done: int, size: int, total: int, step: str, sha
     progress((done + share * size) / total)
 
 
-def _check_labels(data: Dataset, only_positive: Array) -> None:
+def check_labels(data: Dataset, only_positive: Array) -> None:
     has_yes, has_no = (data.Y == 1).any(axis=0), (data.Y == 0).any(axis=0) | only_positive
     if not (has_yes & has_no).any():
         raise InputError(
@@ -135,7 +121,8 @@ def _check_labels(data: Dataset, only_positive: Array) -> None:
 
 
 @contextmanager
-def _learning() -> Iterator[None]:
+def learning() -> Iterator[None]:
+    """Report a learner's refusal as the user's mistake. `check_labels` speaks of empty labels."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", EmptyLabelWarning)

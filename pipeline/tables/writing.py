@@ -12,15 +12,17 @@ import pyarrow.parquet as pq
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.folder import replacing
 from labelgap.pipeline.readers.sheets.cells import as_word
-from labelgap.pipeline.readers.sheets.frames import edit_frame, plain_cells, to_arrow
+from labelgap.pipeline.readers.sheets.frames import edited_cells, plain_cells, to_arrow
 from labelgap.pipeline.readers.sheets.sheet import Edits, Sheet
 from labelgap.pipeline.readers.sheets.workbook import check_fits_excel
+from labelgap.pipeline.readers.sheets.workbook_edits import fitting_width
 from labelgap.pipeline.readers.words import as_number
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 _EXCEL_DIGITS = 15
+_SIZING_ROWS = 1000
 
 
 def check_format(out: Path, sheet: Sheet | None = None) -> None:
@@ -35,7 +37,7 @@ def write_sheet(sheet: Sheet, edits: Edits, out: Path) -> None:
         with replacing(out) as draft:
             write_edited(edits, draft)
     else:
-        write_frame(edit_frame(sheet.original(), edits), out)
+        write_frame(edited_cells(sheet, edits), out)
 
 
 def write_frame(frame: "DataFrame", out: Path) -> None:
@@ -56,11 +58,16 @@ def _write_text(frame: "DataFrame", path: Path, delimiter: str) -> None:
 def _write_workbook(frame: "DataFrame", path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
+    from openpyxl.utils import get_column_letter
 
     rows = [[_for_excel(cell) for cell in row] for row in _rows(frame)]
     check_fits_excel(len(rows), len(frame.columns), (cell for row in rows for cell in row))
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
+    sheet.freeze_panes = "A2"
+    for number, column in enumerate(zip(*rows[:_SIZING_ROWS], strict=True), 1):
+        width = fitting_width(map(as_word, column))
+        sheet.column_dimensions[get_column_letter(number)].width = width
     for row in rows:
         cells = [WriteOnlyCell(sheet, value) for value in row]  # type: ignore[arg-type]
         for cell in cells:

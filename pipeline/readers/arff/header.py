@@ -53,7 +53,10 @@ def read_header(text: str, path: Path) -> Header:
             columns.append(Column(unquoted(name), kind, values))
             if run:
                 names = f"{rest}\n{run}@attribute ".split(f"{rest}\n@attribute ")[1:-1]
-                columns += map(Column._make, zip(names, repeat(kind), repeat(values)))
+                # Twice as fast as calling Column, for a header with thousands of words.
+                columns += map(
+                    tuple.__new__, repeat(Column), zip(names, repeat(kind), repeat(values))
+                )
                 line += len(names)
             continue
         words = split_words(rest, path, line)

@@ -1,5 +1,7 @@
 """Turn the words of ARFF rows into a table's cells."""
 
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +27,18 @@ class CellDecoder:
         self._columns = columns
         self._path = path
         roles = {"numeric": _NUMERIC, "nominal": _NOMINAL}
-        self._roles = np.array([roles.get(column.kind, _FREE) for column in columns], np.int8)
+        # Thousands of neighbouring columns often have one type.
+        runs = [(*type_, len(list(run))) for type_, run in groupby(columns, itemgetter(1, 2))]
+        kinds, values_of_runs, lengths = zip(*runs, strict=True)
+        self._roles = np.array([roles.get(kind, _FREE) for kind in kinds], np.int8).repeat(lengths)
         # A sparse row that omits a string has code 0, so that code is kept for the empty string.
         self._strings = {int(j): {to_word(""): 0} for j in np.flatnonzero(self._roles == _FREE)}
 
         # One sorted array maps (list of values, word) to a code, for all columns at once.
         lists: dict[tuple[str, ...], int] = {}
-        self._list_of = np.array([lists.setdefault(c.values, len(lists)) for c in columns])
+        self._list_of = np.repeat(
+            [lists.setdefault(v, len(lists)) for v in values_of_runs], lengths
+        )
         vocabulary: dict[str, int] = {}
         declared = [
             (vocabulary.setdefault(to_word(value), len(vocabulary)) * len(lists) + number, code)

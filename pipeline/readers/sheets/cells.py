@@ -27,6 +27,11 @@ def as_word(cell: object) -> str:
     return "" if cell is None else str(cell)
 
 
+def as_list(word: str) -> list[str]:
+    """Undo `as_word` on a list of tags."""
+    return [] if word == "[]" else word.split("; ")
+
+
 def as_column(cells: Sequence[object]) -> Any:
     """Return cells of any type as a sheet's column. Blank ones are None or ""."""
     cells = [None if isinstance(cell, str) and not cell else cell for cell in cells]

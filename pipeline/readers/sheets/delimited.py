@@ -17,15 +17,13 @@ from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.files import read_encoded_text, unpacked_name
 from labelgap.pipeline.readers.limits import MAX_BYTES, check_cells, check_line, check_rows
 from labelgap.pipeline.readers.sheets.cells import as_word
-from labelgap.pipeline.readers.sheets.sheet import (
+from labelgap.pipeline.readers.sheets.header import (
     HEADER_SEARCH_ROWS,
-    Edits,
-    Sheet,
     count_expected,
     find_header,
     tidy_name,
-    tidy_words,
 )
+from labelgap.pipeline.readers.sheets.sheet import Edits, Sheet, tidy_words
 from labelgap.pipeline.readers.table import Part
 
 if TYPE_CHECKING:
@@ -88,11 +86,10 @@ class _File:
     def _split(self, record: str) -> list[str]:
         """Cut a record into its cells as they are spelled, with their quotes and spaces."""
         mark = self.delimiter or "\0"
-        if '"' not in record:
-            return record.split(mark)
         escaped = re.escape(mark)
         cell = f'( *"[^"]*(?:""[^"]*)*"[^{escaped}]*|[^{escaped}]*){escaped}'
-        return re.findall(cell, record + mark)
+        cells = re.findall(cell, record + mark) if '"' in record else record.split(mark)
+        return cells + [""] * (self.width - len(cells))
 
     def _quoted(self, word: str) -> str:
         needs_quotes = (self.delimiter or ",") in word or '"' in word or "\n" in word
@@ -120,13 +117,18 @@ def read_delimited(path: Path, expected: Collection[str] = ()) -> Sheet:
         [row.cells for row in first], expected, _part(path, [row.lines for row in first])
     )
     rows, spans, blocks = chain(first[header + 1 :], rows), [first[header].lines], []
+    in_notes = False
     while block := list(islice(rows, _BLOCK_CELLS // len(names) + 1)):
         cells = []
         for span, row in block:
+            # A note under the table needs no separators, once a blank line has set it apart.
+            in_notes = len(row) == 1 and (in_notes or span.start > spans[-1].stop)
+            if in_notes:
+                row += [""] * (len(names) - 1)
             if len(row) < len(names) or "".join(row[len(names) :]).strip():
                 raise InputError(
                     f"{path}, line {span.start + 1}: the row has {len(row)} cells, "
-                    f"but the header has {len(names)}."
+                    f"but the header has {len(names)}. Check its separators and quotes."
                 )
             cells += row[: len(names)]
             spans.append(span)

@@ -16,11 +16,13 @@ from labelgap.pipeline.readers.limits import check_bytes, check_cells, check_she
 from labelgap.pipeline.readers.sheets.cells import (
     EXACT_INTEGERS,
     as_column,
+    as_list,
     as_word,
     typed_cells,
     typed_words,
 )
-from labelgap.pipeline.readers.sheets.sheet import Edits, Sheet, tidy_name, tidy_words
+from labelgap.pipeline.readers.sheets.header import tidy_name
+from labelgap.pipeline.readers.sheets.sheet import Edits, Sheet, tidy_words
 from labelgap.pipeline.readers.table import Part
 
 if TYPE_CHECKING:
@@ -53,7 +55,7 @@ def read_parquet(path: Path, expected: Collection[str] = ()) -> Sheet:
         return cells
 
     def write_edited(edits: Edits, out: Path) -> None:
-        edited = to_arrow(edit_frame(frame(), edits))
+        edited = to_arrow(_edit_frame(frame(), edits))
         pq.write_table(edited.replace_schema_metadata(table.schema.metadata), out)
 
     part = _numbered(path, table.num_rows)
@@ -66,8 +68,14 @@ def read_frame(frame: "DataFrame") -> Sheet:
     return Sheet(names, columns, (_numbered("The data frame", len(frame)),), frame.copy, {})
 
 
-def edit_frame(frame: "DataFrame", edits: Edits) -> "DataFrame":
-    """Return the frame with the edits made. Each column keeps its type if that can hold them."""
+def edited_cells(sheet: Sheet, edits: Edits) -> "DataFrame":
+    """Return the cells of a sheet's source, with the edits made."""
+    assert sheet.original is not None
+    return _edit_frame(sheet.original(), edits)
+
+
+def _edit_frame(frame: "DataFrame", edits: Edits) -> "DataFrame":
+    """Each column keeps its type if that can hold the new cells."""
     import pandas as pd
 
     for index, words in edits.changed.items():
@@ -76,7 +84,7 @@ def edit_frame(frame: "DataFrame", edits: Edits) -> "DataFrame":
         typed = typed_words(words.values(), cells)
         holds_lists = any(isinstance(cell, list | tuple | set | np.ndarray) for cell in cells)
         for row, word in words.items():
-            cells[row] = word.split("; ") if holds_lists else typed[word]
+            cells[row] = as_list(word) if holds_lists else typed[word]
         # Fixed categories may lack a new word.
         dtype = "category" if isinstance(column.dtype, pd.CategoricalDtype) else column.dtype
         try:

@@ -1,12 +1,12 @@
 """A spreadsheet's cells, before any column is given a meaning."""
 
 import unicodedata
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, SupportsInt
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,20 +14,17 @@ import pyarrow.compute as pc
 
 from labelgap.algorithms.arrays import Array
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.readers.limits import check_sheet_columns
 from labelgap.pipeline.readers.table import Part, check_shape, locate
 from labelgap.pipeline.readers.words import as_number
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-HEADER_SEARCH_ROWS = 30
-
 _UNKNOWN = pa.array(["?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", r"\n"])
 
 
 class Edits(NamedTuple):
-    """What a command changes in a sheet."""
+    """What a command changes in a sheet's source."""
 
     changed: Mapping[int, Mapping[int, str]]
     """The new word, by column and then by row."""
@@ -43,11 +40,13 @@ class Sheet:
     """A column that has no name has ""."""
     columns: list[Any]
     parts: tuple[Part, ...]
-    original: Callable[[], "DataFrame"]
+    original: Callable[[], "DataFrame"] | None
     """Returns the cells as the source has them."""
     write_edited: Mapping[str, Callable[[Edits, Path], None]]
     """By suffix, the way to write a copy of the source that keeps its layout."""
     delimiter: str = ""
+    asides: Mapping[int, str] = field(default_factory=dict)
+    """The source's rows that are left out here, each with its place as a user would name it."""
 
     def __post_init__(self) -> None:
         check_shape(self.source, self.n_rows, [name for name in self.names if name])
@@ -71,16 +70,48 @@ class Sheet:
             return cells
         return pc.if_else(pc.is_in(pc.utf8_lower(cells), _UNKNOWN), None, cells)
 
-    def fault(self, row: SupportsInt, index: int, cause: str) -> InputError:
-        """Return the error for one cell. `cause` follows the cell's value in the sentence."""
-        word = self.words(index)[int(row)].as_py()
-        if word is None:
-            word = "an empty cell"
-        elif as_number(word) is None:
-            word = repr(word[:60])
-        return InputError(
-            f"{locate(self.parts, int(row))}, column {self.names[index]!r}: {word} {cause}"
+    def refuse(self, wrong: Array, index: int, cause: str) -> None:
+        """Raise an error for the first wrong cell. `cause` follows its value in the sentence."""
+        if not wrong.any():
+            return
+        first, *others = map(_shown, self.words(index).filter(wrong).unique().to_pylist())
+        also = f" The same goes for {', '.join(others[:5])}{', ...' * (len(others) > 5)}."
+        place = f"{locate(self.parts, int(wrong.argmax()))}, column {self.names[index]!r}"
+        raise InputError(f"{place}: {first} {cause}{also if others else ''}")
+
+    def without(self, aside: Array) -> "Sheet":
+        """Leave out the rows that a mask marks."""
+        masks = np.split(aside, np.cumsum([len(part.positions) for part in self.parts[:-1]]))
+        pairs = list(zip(self.parts, masks, strict=True))
+        places = [f"{part.unit} {place}" for part, mask in pairs for place in part.positions[mask]]
+        return replace(
+            self,
+            columns=[column.filter(~aside) for column in self.columns],
+            parts=tuple(part._replace(positions=part.positions[~mask]) for part, mask in pairs),
+            asides=dict(zip(np.flatnonzero(aside).tolist(), places, strict=True)),
         )
+
+    def edits(self, changed: Mapping[int, Mapping[int, str]], added: Mapping[str, Array]) -> Edits:
+        """Place edits of these rows among the source's, and number the names that are taken."""
+        n_rows = self.n_rows + len(self.asides)
+        rows = np.delete(np.arange(n_rows), list(self.asides))
+        columns = {}
+        for name, cells in added.items():
+            numbered = (f"{name}_{number}" if number > 1 else name for number in count(1))
+            free = next(each for each in numbered if each not in self.names)
+            columns[free] = np.full(n_rows, np.nan if cells.dtype.kind == "f" else "", cells.dtype)
+            columns[free][rows] = cells
+        moved = {
+            index: dict(zip(rows[list(words)].tolist(), words.values(), strict=True))
+            for index, words in changed.items()
+        }
+        return Edits(moved, columns)
+
+
+def _shown(word: str | None) -> str:
+    if word is None:
+        return "an empty cell"
+    return repr(word[:60]) if as_number(word) is None else word
 
 
 def as_text(cells: Any) -> Any:
@@ -106,43 +137,6 @@ def tidy_words(words: Any) -> Any:
         words = pc.replace_substring_regex(words, r"[\x{200b}\x{200e}\x{200f}\x{feff}]", "")
     words = pc.utf8_trim_whitespace(words)
     return pc.if_else(pc.equal(words, ""), None, words)
-
-
-def tidy_name(name: str) -> str:
-    """Spell a column's name as a user would type it."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").split())
-
-
-def count_expected(names: Sequence[str], expected: Collection[str]) -> int:
-    """Count the names that are among the expected ones, or match one as a pattern."""
-    wanted = {name.casefold() for name in expected}
-    patterns = [name for name in wanted if "*" in name or "?" in name]
-    return sum(
-        name in wanted or any(fnmatchcase(name, pattern) for pattern in patterns)
-        for name in {name.casefold() for name in names if name}
-    )
-
-
-def find_header(
-    rows: Sequence[Sequence[str]], expected: Collection[str], part: Part
-) -> tuple[int, list[str]]:
-    """Return the header's index among a sheet's first rows that are not blank, and its names.
-
-    It is the first row that is more than half as wide as the widest. A later row takes its place
-    if that has more of the `expected` names, as it does under a wide title.
-    """
-    if not rows:
-        raise InputError(f"{part.source} has no header row that names its columns.")
-    check_sheet_columns(part.source, max(map(len, rows)))
-    tidy = [[tidy_name(cell) for cell in row] for row in rows]
-    widths = [sum(map(bool, row)) for row in tidy]
-    wide = [index for index, width in enumerate(widths) if width > max(widths) / 2]
-    index = max(wide, key=lambda index: count_expected(tidy[index], expected))
-    given = [name for name in tidy[index] if name]
-    is_numbering = given == [str(number) for number in range(len(given))]
-    if not is_numbering and all(as_number(name) is not None for name in given):
-        raise InputError(f"{locate([part], index)}: expected the columns' names, not numbers.")
-    return index, tidy[index]
 
 
 def join_sheets(train: Sheet, test: Sheet) -> Sheet:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,20 +10,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.readers.files import read_bytes, unpacked_name
+from labelgap.pipeline.readers.limits import check_workbook_cells
 from labelgap.pipeline.readers.sheets.cells import as_column, as_word, typed_cells, typed_words
-from labelgap.pipeline.readers.sheets.sheet import (
+from labelgap.pipeline.readers.sheets.header import (
     HEADER_SEARCH_ROWS,
-    Edits,
-    Sheet,
     count_expected,
     find_header,
     tidy_name,
 )
-from labelgap.pipeline.readers.sheets.workbook_edits import set_cells
+from labelgap.pipeline.readers.sheets.sheet import Edits, Sheet
+from labelgap.pipeline.readers.sheets.workbook_edits import Changes, set_cells
 from labelgap.pipeline.readers.sheets.workbook_size import check_workbook
 from labelgap.pipeline.readers.table import Part
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 _MAX_TEXT = 32_767
 _MAX_ROWS, _MAX_COLUMNS = 1_048_576, 16_384
+_Cell = tuple[int, int]
 _CONTROL = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f]")
 
 
@@ -64,7 +66,9 @@ class _Book:
                 if cell is not None:
                     cells[number][column] = cell
         with _reading(self.path):
-            set_cells(self.path, self.content, self.title, cells, path)
+            set_cells(
+                self.path, self.content, self.title, Changes(cells, self.numbers[0], width), path
+            )
 
 
 def check_fits_excel(n_rows: int, n_columns: int, cells: Iterable[object]) -> None:
@@ -89,7 +93,15 @@ def read_workbook(path: Path, expected: Collection[str] = ()) -> Sheet:
         books = list(_sheets(path, content))
     if not books:
         raise InputError(f"{path} has no visible sheet with a header and rows.")
-    book = max(books, key=lambda book: _count_names(book, expected))
+    counts = [_count_names(book, expected) for book in books]
+    most = max(counts)
+    book, *alike = [each for each, n in zip(books, counts, strict=True) if n == most]
+    if alike and most:
+        warnings.warn(
+            f"{path}: only sheet {book.title!r} is read, although {alike[0].title!r} has these "
+            "columns too. Move the sheet that you want to the front, or put all rows on one.",
+            stacklevel=1,
+        )
     source = f"{path}, sheet {book.title!r}" if len(books) > 1 else path
     header, names = find_header(
         _first_words(book), expected, Part(source, np.array(book.numbers), "row")
@@ -106,15 +118,30 @@ def _sheets(path: Path, content: bytes) -> Iterator[_Book]:
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
     for sheet in workbook.sheets_metadata:
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
-            cells = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
-            grid = cells.to_python(skip_empty_area=False)
+            cells = workbook.get_sheet_by_name(sheet.name, load_merged_cells=True)
+            grid: list[list[Any]] = cells.to_python(skip_empty_area=False, preserve_errors=True)
             filled = {
-                number: row
+                number: [cell.value if isinstance(cell, CellError) else cell for cell in row]
                 for number, row in enumerate(grid, 1)
                 if any(not isinstance(cell, str) or cell.strip() for cell in row)
             }
+            _fill_merged(filled, len(grid), cells.merged_cell_ranges or [], path)
             if len(filled) > 1:
                 yield _Book(path, content, sheet.name, list(filled), list(filled.values()))
+
+
+def _fill_merged(
+    rows: dict[int, list[Any]], height: int, merged: list[tuple[_Cell, _Cell]], path: Path
+) -> None:
+    """A cell that is merged downwards is stored in its first row, but belongs to each."""
+    runs = [
+        (left, range(top + 1, min(bottom + 1, height) + 1)) for (top, left), (bottom, _) in merged
+    ]
+    check_workbook_cells(path, sum(len(numbers) for _, numbers in runs))
+    for column, numbers in runs:
+        for value in rows.get(numbers.start, [])[column : column + 1]:
+            for number in filter(rows.__contains__, numbers):
+                rows[number][column] = value
 
 
 def _first_words(book: _Book) -> list[list[str]]:

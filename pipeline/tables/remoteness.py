@@ -1,0 +1,108 @@
+"""Whether blank cells lie further from known ones than those lie from each other.
+
+They do if some patients have every visit labelled and others none. A known cell is then easier to
+predict than a blank one, unless the rows around it are held out with it.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy import sparse
+from sklearn.neighbors import NearestNeighbors
+
+from labelgap.algorithms.arrays import Array, Matrix
+from labelgap.algorithms.preprocessing import Preprocessor
+from labelgap.pipeline.dataset import Dataset
+
+_SAMPLED_ROWS, _SAMPLED_LABELS, _NEIGHBORS = 1000, 50, 20
+_LEAST_GAP = 0.15
+# Some programs write the largest float for no value, and its square would overflow.
+_LARGEST = 1e100
+_ROUNDS, _MOST_HIDDEN = 4, 0.3
+
+
+@dataclass(frozen=True)
+class Remoteness:
+    share: float
+    """The share of blank cells that lack the close known cell that known ones have."""
+    labelled: Array
+    """The rows that have a known label, in a random order."""
+    find_close: Callable[[Array], list[Array]]
+    """Returns, for each of some rows, the labelled rows that are that close, and itself."""
+
+    def spread_out(self) -> Array:
+        """Return one row for each cluster of labelled rows."""
+        kept, waiting = [], dict.fromkeys(self.labelled.tolist())
+        while rows := list(islice(waiting, _SAMPLED_ROWS)):
+            for row, close in zip(rows, self.find_close(np.array(rows)), strict=True):
+                if row in waiting:
+                    kept.append(row)
+                    for other in close.tolist():
+                        waiting.pop(other, None)
+        return np.array(kept)
+
+    def hold_outs(self) -> Iterator[tuple[Array, Array]]:
+        """Yield rows to hide, and those of a sample that then have no close known row."""
+        sample = self.labelled[:_SAMPLED_ROWS]
+        waiting = dict(zip(sample.tolist(), self.find_close(sample), strict=True))
+        for _ in range(_ROUNDS):
+            hidden: set[int] = set()
+            for close in waiting.values():
+                more = set(close.tolist()) - hidden
+                if len(hidden) + len(more) <= _MOST_HIDDEN * len(self.labelled):
+                    hidden |= more
+            if alone := [
+                row for row, close in waiting.items() if hidden.issuperset(close.tolist())
+            ]:
+                yield np.array(list(hidden)), np.array(alone)
+            for row in alone:
+                del waiting[row]
+
+
+def find_remoteness(data: Dataset) -> Remoteness | None:
+    """Compare how far blank and known cells lie from a known cell of their label."""
+    random, known = np.random.default_rng(0), ~np.isnan(data.Y)
+    labelled = np.asarray(known.any(axis=1))
+    mixed = np.flatnonzero(known.any(axis=0) & ~known.all(axis=0))
+    if not len(mixed):
+        return None
+    known = known[:, random.permutation(mixed)[:_SAMPLED_LABELS]]
+    X = _scaled(data)
+    search = NearestNeighbors(algorithm="brute").fit(X)
+    with_known, with_blank = (
+        random.permutation(np.flatnonzero(cells.any(axis=1)))[:_SAMPLED_ROWS]
+        for cells in (known, ~known)
+    )
+
+    def distances(rows: Array, cells: Array) -> Array:
+        lengths, others = search.kneighbors(X[rows], min(_NEIGHBORS, len(known)))
+        counts = known[others] & (others != rows[:, None])[..., None]
+        return np.sort(np.where(counts, lengths[..., None], np.inf).min(axis=1)[cells[rows]])
+
+    of_known, of_blank = distances(with_known, known), distances(with_blank, ~known)
+    radii = of_known[np.isfinite(of_known)]
+    near_known, near_blank = (
+        each.searchsorted(radii, side="right") / len(each) for each in (of_known, of_blank)
+    )
+    gaps = near_known - near_blank
+    # Chance alone passes this bound on Kolmogorov and Smirnov's gap once in 3,000 tables.
+    by_chance = 2 * np.sqrt(1 / len(with_known) + 1 / len(with_blank))
+    if gaps.max(initial=0) < max(_LEAST_GAP, by_chance):
+        return None
+    widest = gaps.argmax()
+
+    def find_close(rows: Array) -> list[Array]:
+        found = search.radius_neighbors(X[rows], radii[widest] + 1e-6, return_distance=False)
+        return [np.append(near[labelled[near]], row) for row, near in zip(rows, found, strict=True)]
+
+    order = random.permutation(np.flatnonzero(labelled))
+    return Remoteness(float(gaps[widest] / near_known[widest]), order, find_close)
+
+
+def _scaled(data: Dataset) -> Matrix:
+    X = data.X.copy()
+    values = X.data if sparse.issparse(X) else X
+    values.clip(-_LARGEST, _LARGEST, out=values)
+    return Preprocessor("auto", data.n_text_features).fit_transform(X)
