@@ -128,7 +128,7 @@ def test_the_prototypes_vote_equals_a_loop_over_rows():
     Y = linear_problem(20)[1].astype(np.float32)
     chances = rng().uniform(0.1, 0.9, Y.shape).astype(np.float32)
     prototypes, rows = choose_prototypes(chances, Y, 20, rng())
-    votes, known = prototypes.chances(chances, Y, own_rows=rows), ~np.isnan(Y)
+    votes, known = prototypes.chances(chances, Y, rows), ~np.isnan(Y)
     on = 0.9 * np.where(known, Y, chances) + 0.1 * Loss(Y).rates
     for row, label in np.ndindex(Y.shape):
         others = known[row] & (np.arange(4) != label)

@@ -14,6 +14,7 @@ from labelgap.algorithms.auto.prototypes import Prototypes, choose_prototypes
 _C = 0.7
 # The links only correct a good start, and further steps gain nothing.
 _MAX_ITER = 8
+_MOST_COPIES = 2000
 # The starting weights of the features' opinion, the linked opinion and the prototypes' opinion.
 _USUAL_WEIGHTS = np.array([0.3, 0.5, 0.2])
 
@@ -39,7 +40,7 @@ class Context:
         if self.prototypes:
             opinions.append(log_odds(self.prototypes.chances(chances, Y)))
         scores = self.blend.scores([*opinions, *_counts(chances, Y), self.prior])
-        return _where_informed(scores, base, Y)
+        return np.where(_is_informed(Y), scores, base)
 
 
 def fit_context(
@@ -50,30 +51,40 @@ def fit_context(
     rng: np.random.Generator,
 ) -> tuple[Context, Array]:
     """Return the model, and log-odds for every training cell that have not seen that cell."""
-    Y, chances = folds.Y, channel.recorded(base).astype(np.float32)
-    unknown = np.isnan(Y)
+    n_rows, prior = len(base), log_odds(Loss(folds.Y).rates)
+    rows, Y = _with_thinned_copies(folds.Y, rng)
+    base, folds = base[rows], Folds(folds.Y[rows], folds.of_row[rows])
+    chances, unknown = channel.recorded(base).astype(np.float32), np.isnan(folds.Y)
     space = _LinkSpace(chances, Y)
     fit = folds.fit(space, LogisticLoss, _C, offsets=log_odds(chances), max_iter=_MAX_ITER)
     opinions = [base, base + np.where(unknown, fit.from_all, fit.held_out)]
     prototypes, centre, links = None, space.centre, fit.coefficients
     del space, fit
     if n_prototypes:
-        prototypes, rows = choose_prototypes(chances, Y, n_prototypes, rng)
-        opinions.append(log_odds(prototypes.chances(chances, Y, own_rows=rows)))
-    prior = log_odds(Loss(Y).rates)
+        prototypes, own = choose_prototypes(chances[:n_rows], Y[:n_rows], n_prototypes, rng)
+        opinions.append(log_odds(prototypes.chances(chances, Y, own[rows])))
     priors = np.where(unknown, prior, log_odds(folds.held_out_rates()))
     inputs, usual = [*opinions, *_counts(chances, Y), priors], _USUAL_WEIGHTS[: len(opinions)]
     start = np.pad(usual / usual.sum(), (0, len(inputs) - len(usual)))
-    blend = fit_blend(Y, inputs, start, channel)
+    blend = fit_blend(np.where(_is_informed(Y), folds.Y, np.nan), inputs, start, channel)
     context = Context(channel, centre, links, prototypes, prior, blend)
-    return context, _where_informed(blend.scores(inputs), base, Y)
+    return context, np.where(_is_informed(Y), blend.scores(inputs), base)[:n_rows]
 
 
-def _where_informed(scores: Array, base: Array, Y: Array) -> Array:
+def _with_thinned_copies(Y: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Return the numbers and labels of all rows, and then of some again with fewer known cells.
+
+    New rows may have far fewer known cells than the training rows, and must be judged as well.
+    """
+    copied = rng.permutation(len(Y))[:_MOST_COPIES]
+    kept = rng.random((len(copied), Y.shape[1])) < rng.random((len(copied), 1))
+    return np.r_[: len(Y), copied], np.vstack([Y, np.where(kept, Y[copied], np.nan)])
+
+
+def _is_informed(Y: Array) -> Array:
     """Where no other label is known, the blend has nothing to add and may be far off."""
     known = ~np.isnan(Y)
-    np.copyto(scores, base, where=known.sum(axis=1, keepdims=True) == known)
-    return scores
+    return np.asarray(known.sum(axis=1, keepdims=True) > known)
 
 
 class _LinkSpace:

@@ -26,8 +26,8 @@ class Prototypes:
     labels: Array
     own_chances: Array
 
-    def chances(self, chances: Array, Y: Array, own_rows: Array | None = None) -> Array:
-        """Return each cell's vote. `own_rows` says which row of Y each prototype is, if any."""
+    def chances(self, chances: Array, Y: Array, own_prototypes: Array | None = None) -> Array:
+        """Return each cell's vote. A row's own prototype, where that is not -1, has no say."""
         mine = Loss(self.labels)
         guesses = np.where(mine.known, mine.targets, self.own_chances)
         on = np.clip((1 - _DOUBT) * guesses + _DOUBT * mine.rates, 1e-5, 1 - 1e-5)
@@ -41,9 +41,9 @@ class Prototypes:
         for block in row_blocks(len(Y), max(len(on), 3 * Y.shape[1])):
             is_on, is_off, own = Y[block] == 1, Y[block] == 0, chances[block]
             fit = np.hstack([is_on, is_off, np.sqrt(own)], dtype=np.float32) @ keys.T - bias
-            if own_rows is not None:
-                inside = np.flatnonzero((own_rows >= block.start) & (own_rows < block.stop))
-                fit[own_rows[inside] - block.start, inside] = -1e30
+            if own_prototypes is not None:
+                rows = np.flatnonzero(own_prototypes[block] >= 0)
+                fit[rows, own_prototypes[block][rows]] = -1e30
             fit -= fit.max(axis=1, keepdims=True)
             weights = np.exp(np.maximum(fit, -50, out=fit), out=fit)
             known_way = np.where(is_on, weights @ if_on, weights @ if_off)
@@ -55,7 +55,9 @@ class Prototypes:
 def choose_prototypes(
     chances: Array, Y: Array, count: int, rng: np.random.Generator
 ) -> tuple[Prototypes, Array]:
-    """Return at most `count` prototypes and their rows. Rows with no known label come last."""
+    """Return at most `count` prototypes, and each row's own or -1. Blank rows are taken last."""
     rows = rng.permutation(len(Y))
     rows = np.sort(rows[np.argsort(np.isnan(Y[rows]).all(axis=1), kind="stable")[:count]])
-    return Prototypes(Y[rows], chances[rows]), rows
+    own = np.full(len(Y), -1)
+    own[rows] = np.arange(len(rows))
+    return Prototypes(Y[rows], chances[rows]), own
