@@ -33,7 +33,7 @@ class Dataset:
     schema : Schema or None
         How a spreadsheet's columns were read, so that a model can read another in the same way.
     columns : FeatureColumns or None
-        A spreadsheet's cells, so that each split can code them by its training rows alone.
+        A spreadsheet's cells, for `coded_by`.
     """
 
     X: Matrix
@@ -47,3 +47,10 @@ class Dataset:
     n_text_features: int = 0
     schema: "Schema | None" = None
     columns: "FeatureColumns | None" = None
+
+    def coded_by(self, rows: Array) -> "Dataset":
+        """Return all rows, with a table's kinds of column and categories chosen by `rows` alone.
+
+        A cell of another row that does not fit its column's kind is then empty.
+        """
+        return self if self.columns is None else self.columns.recode(self, rows)

@@ -105,6 +105,13 @@ def test_a_pickle_is_not_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_path_will_do(content, tmp_path):
+    (path := tmp_path / "m.zip").write_bytes(content)
+    assert load_model(str(path)).label_names == ["a", "b", "ç"]
+    with pytest.raises(InputError, match=r"none\.model cannot be read"):
+        load_model(tmp_path / "none.model")
+
+
 def test_a_later_format_is_refused(content):
     with pytest.raises(InputError, match=r"m\.model has format 99.*Upgrade"):
         load_model(

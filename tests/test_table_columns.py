@@ -17,7 +17,6 @@ from labelgap.pipeline import InputError, load_dataset
 from labelgap.pipeline.loading import read_table
 from labelgap.pipeline.readers.sheets.frames import read_frame
 from labelgap.pipeline.tables.codings import encode_columns
-from labelgap.pipeline.tables.columns import coded_by_rows
 
 ROWS = np.arange(40)
 SCATTERED = np.random.default_rng(0).permutation(1000)[:40]
@@ -207,12 +206,11 @@ def test_test_rows_have_no_say_in_the_features_of_training_rows():
 )
 def test_test_rows_have_no_say_in_a_columns_kind(training, others):
     def dataset(cells):
-        numbers = np.arange(len(cells))
-        return read(amount=numbers % 7 / 2, x=cells).data
+        return read(amount=np.arange(len(cells)) % 7 / 2, x=cells).data
 
     alone, together = dataset(training), dataset(training + others)
     assert together.feature_names != alone.feature_names
-    coded = coded_by_rows(pickle.loads(pickle.dumps(together)), np.arange(len(training)))
+    coded = pickle.loads(pickle.dumps(together)).coded_by(np.arange(len(training)))
     assert (coded.schema, coded.nominal) == (alone.schema, alone.nominal)
     assert coded.X.shape == (len(together.Y), len(alone.feature_names))
     assert_array_equal(coded.X[: len(training)], alone.X)

@@ -41,6 +41,33 @@ class FeatureColumns:
             )
         return sorted(codings, key=lambda coding: isinstance(coding, Text))
 
+    def recode(self, data: Dataset, rows: Array) -> Dataset:
+        """Do `data.coded_by(rows)`. Only a column whose coding changes is read again."""
+        assert data.schema is not None
+        old, sheet = data.schema.codings, self.sheet
+        chosen = np.isin(np.arange(sheet.n_rows), rows)
+        codings = self.in_order(self.choose(chosen, old))
+        if codings == old:
+            return data
+        kept = {
+            coding.column: (coding, span) for coding, span in zip(old, _spans(old), strict=True)
+        }
+        parts = [sheet.without(mask) for mask in (~chosen, chosen) if not mask.all()]
+        order = np.argsort(np.argsort(~chosen, kind="stable"))
+
+        def block(coding: Coding) -> Matrix:
+            before, span = kept.get(coding.column, (None, range(0)))
+            if coding != before:
+                index = sheet.names.index(coding.column)
+                return stack_rows([coding.encode(part, index) for part in parts])[order]
+            cells = data.X[:, span.start : span.stop]
+            return cells if isinstance(coding, Text) else dense(cells)
+
+        schema = Schema(codings=codings, spelling=data.schema.spelling)
+        return replace(
+            data, X=join_blocks(list(map(block, codings))), schema=schema, **layout(codings)
+        )
+
 
 def layout(codings: list[Coding]) -> dict[str, Any]:
     """Return the fields of a Dataset that describe the columns of X."""
@@ -50,34 +77,6 @@ def layout(codings: list[Coding]) -> dict[str, Any]:
         "nominal": tuple(tuple(span) for c, span in spans if isinstance(c, Categories | YesNo)),
         "n_text_features": sum(len(span) for coding, span in spans if isinstance(coding, Text)),
     }
-
-
-def coded_by_rows(data: Dataset, rows: Array) -> Dataset:
-    """Return the dataset with a table's kinds of column and categories chosen by `rows` alone.
-
-    A cell of another row that does not fit its column's kind is then empty.
-    """
-    if data.columns is None or data.schema is None:
-        return data
-    old, sheet = data.schema.codings, data.columns.sheet
-    chosen = np.isin(np.arange(sheet.n_rows), rows)
-    codings = data.columns.in_order(data.columns.choose(chosen, old))
-    if codings == old:
-        return data
-    kept = {coding.column: (coding, span) for coding, span in zip(old, _spans(old), strict=True)}
-    parts = [sheet.without(mask) for mask in (~chosen, chosen) if not mask.all()]
-    order = np.argsort(np.argsort(~chosen, kind="stable"))
-
-    def block(coding: Coding) -> Matrix:
-        before, span = kept.get(coding.column, (None, range(0)))
-        if coding != before:
-            index = sheet.names.index(coding.column)
-            return stack_rows([coding.encode(part, index) for part in parts])[order]
-        cells = data.X[:, span.start : span.stop]
-        return cells if isinstance(coding, Text) else dense(cells)
-
-    schema = Schema(codings=codings, spelling=data.schema.spelling)
-    return replace(data, X=join_blocks(list(map(block, codings))), schema=schema, **layout(codings))
 
 
 def _spans(codings: list[Coding]) -> list[range]:

@@ -10,6 +10,7 @@ from itertools import islice
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
 
 from labelgap.algorithms.arrays import Array, Matrix
@@ -18,6 +19,7 @@ from labelgap.pipeline.dataset import Dataset
 
 _SAMPLED_ROWS, _SAMPLED_LABELS, _NEIGHBORS = 1000, 50, 20
 _LEAST_GAP = 0.15
+_BLOCK_MEGABYTES = 100
 # Some programs write the largest float for no value, and its square would overflow.
 _LARGEST = 1e100
 _ROUNDS, _MOST_HIDDEN = 4, 0.3
@@ -61,6 +63,7 @@ class Remoteness:
                 del waiting[row]
 
 
+@config_context(working_memory=_BLOCK_MEGABYTES)
 def find_remoteness(data: Dataset) -> Remoteness | None:
     """Compare how far blank and known cells lie from a known cell of their label."""
     random, known = np.random.default_rng(0), ~np.isnan(data.Y)
@@ -93,6 +96,7 @@ def find_remoteness(data: Dataset) -> Remoteness | None:
         return None
     widest = gaps.argmax()
 
+    @config_context(working_memory=_BLOCK_MEGABYTES)
     def find_close(rows: Array) -> list[Array]:
         found = search.radius_neighbors(X[rows], radii[widest] + 1e-6, return_distance=False)
         return [np.append(near[labelled[near]], row) for row, near in zip(rows, found, strict=True)]
