@@ -1,5 +1,6 @@
 """Array types, and operations that treat dense and sparse matrices alike."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,8 @@ Matrix: TypeAlias = Any
 TableLike: TypeAlias = Any
 """What users pass: an array, nested lists, a sparse matrix or a data frame."""
 
-# Above this share of non-zero cells, BLAS on a dense copy beats SciPy's sparse products.
+# Above this share of non-zero cells, BLAS on a dense copy beats SciPy's product of two sparse
+# matrices.
 _DENSE_PRODUCT_SHARE = 0.03
 # Work on a large matrix is cut into blocks of about this many cells.
 _BLOCK_CELLS = 4_000_000
@@ -23,9 +25,16 @@ def dense(X: Matrix) -> Array:
     return np.asarray(X.toarray() if sparse.issparse(X) else X)
 
 
+def with_values(X: Matrix, change: Callable[[Array], Array]) -> Matrix:
+    """Change the stored values. SciPy's own methods would also sort and copy the indices."""
+    if not sparse.issparse(X):
+        return change(X)
+    return type(X)((change(X.data), X.indices, X.indptr), shape=X.shape)
+
+
 def squared_row_norms(X: Matrix) -> Array:
     if sparse.issparse(X):
-        return np.asarray(X.multiply(X).sum(axis=1)).ravel()
+        return np.asarray(with_values(X, np.square) @ np.ones(X.shape[1], X.dtype))
     return np.asarray(np.einsum("ij,ij->i", X, X))
 
 
@@ -36,7 +45,7 @@ def row_blocks(n_rows: int, cells_per_row: int) -> list[slice]:
 
 
 def for_products(X: Matrix) -> Matrix:
-    """Return X in the form that multiplies fastest.
+    """Return X in the form that multiplies fastest with a matrix like itself.
 
     A dense copy is made only when it is within a constant factor of the sparse matrix's size.
     """

@@ -90,7 +90,7 @@ class CalibratedLabelRanking(BinaryRelevance):
         self, training: TrainingSet, tiles: Iterable[Pairs], n_bytes: int
     ) -> list[_LogisticTile]:
         def fit_all() -> list[_LogisticTile]:
-            X, Y, C = training.X, training.Y, self.C
+            X, Y, C = training.X, np.asfortranarray(training.Y), self.C
             return [
                 _LogisticTile(
                     pairs, fit_pairs(X, Y, pairs, C, tol=self.tol, max_iter=self.max_iter)

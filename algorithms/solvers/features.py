@@ -5,7 +5,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from labelgap.algorithms.arrays import Array, Matrix, dense, for_products
+from labelgap.algorithms.arrays import Array, Matrix, dense, for_products, with_values
+
+# Below this share of non-zero cells, a product with a dense matrix is fastest in sparse form.
+_SPARSE_SHARE = 0.15
+# Centring on paper loses a digit where a column's mean makes up this share of its squares.
+_OFFSET_SHARE = 0.9
 
 
 class Features:
@@ -27,7 +32,7 @@ class Features:
     """
 
     def __init__(self, X: Matrix, centre: bool, dtype: type = np.float64) -> None:
-        X = for_products(X)
+        X = X if _suits_sparse_products(X) else for_products(X)
         low, high = dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
         self.columns = np.flatnonzero(low < high if centre else (low < 0) | (high > 0))
         if len(self.columns) < X.shape[1]:
@@ -39,7 +44,7 @@ class Features:
         )
         if sparse.issparse(X):
             X = sparse.csr_array(X)
-            stored_squares = X.power(2).sum(axis=0)
+            stored_squares = np.ones(self.n_rows) @ with_values(X, np.square)
             self.squares = np.maximum(stored_squares - self.n_rows * self.means**2, 0)
         else:
             X = X - self.means
@@ -84,7 +89,8 @@ class Features:
     @cached_property
     def gram(self) -> Array:
         """ZᵀZ."""
-        gram = dense(self._stored.T @ self._stored)
+        stored = for_products(self._stored)
+        gram = dense(stored.T @ stored)
         if self._centre_products:
             means: Array = self.means.astype(self.dtype)
             gram -= np.outer(self.n_rows * means, means)
@@ -92,14 +98,24 @@ class Features:
 
     def graph_gram(self, laplacian: Matrix) -> Array:
         """Return ZᵀLZ. A Laplacian ignores constants, so centring plays no part."""
-        differences = laplacian.astype(self.dtype) @ self._stored
+        differences = laplacian.astype(self.dtype) @ for_products(self._stored)
         return dense(self._stored.T @ differences)
 
     def kernel(self, column_weights: Array | float = 1.0) -> Array:
         """Return Z diag(column_weights) Zᵀ."""
-        scaled = self._stored * np.sqrt(column_weights).astype(self.dtype)
+        scaled = for_products(self._stored) * np.sqrt(column_weights).astype(self.dtype)
         kernel = dense(scaled @ scaled.T)
         if self._centre_products:
             kernel -= kernel.mean(axis=0)
             kernel -= kernel.mean(axis=1, keepdims=True)
         return kernel
+
+
+def _suits_sparse_products(X: Matrix) -> bool:
+    """Say whether X is thin, and has no column whose offset would swamp its spread."""
+    if not sparse.issparse(X) or X.nnz > _SPARSE_SHARE * X.shape[0] * X.shape[1]:
+        return False
+    ones = np.ones(X.shape[0])
+    return bool(
+        ((ones @ X) ** 2 <= _OFFSET_SHARE * len(ones) * (ones @ with_values(X, np.square))).all()
+    )

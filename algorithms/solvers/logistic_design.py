@@ -3,14 +3,13 @@
 The solver's weights have a column per label, a row per kept feature, and a last row of intercepts.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from labelgap.algorithms.arrays import Array, Matrix, dense
+from labelgap.algorithms.arrays import Array, Matrix, dense, with_values
 from labelgap.algorithms.training import SharedWork
 
 # Measured in float32 with tens of labels: below this share of non-zeros, sparse products win.
@@ -95,7 +94,7 @@ class Design(SharedWork):
         """Return the features, with a last column of ones, and their transpose."""
 
         def convert() -> tuple[Matrix, Matrix]:
-            matrix = _with_values(self._matrix, lambda values: values.astype(dtype, copy=False))
+            matrix = with_values(self._matrix, lambda values: values.astype(dtype, copy=False))
             return matrix, matrix.T
 
         return self.shared("products", np.dtype(dtype), convert)
@@ -138,7 +137,9 @@ class Design(SharedWork):
         if spectral:
             even = self.preconditioner(penalty, total_curvature, spectral=True, share=share)
             return Preconditioner(means, even.diagonal, total_curvature, even.basis)
-        squares = self.shared("squares", curvature.dtype, lambda: _squared(transposed))
+        squares = self.shared(
+            "squares", curvature.dtype, lambda: with_values(transposed, np.square)
+        )
         spread = np.maximum((squares @ curvature)[:-1] - total_curvature * means**2, 0)
         return Preconditioner(means, share * spread + penalty, total_curvature, None)
 
@@ -186,18 +187,7 @@ def _column_moments(matrix: Matrix) -> tuple[Array, Array]:
         return np.zeros(matrix.shape[1] - 1), column_dots(matrix, matrix)[:-1]
     ones = np.ones(matrix.shape[0])
     means = (ones @ matrix)[:-1] / len(ones)
-    return means, np.maximum((ones @ _squared(matrix))[:-1] - len(ones) * means**2, 0)
-
-
-def _squared(matrix: Matrix) -> Matrix:
-    return _with_values(matrix, lambda values: values**2)
-
-
-def _with_values(matrix: Matrix, change: Callable[[Array], Array]) -> Matrix:
-    """Change the stored values. SciPy's own methods would also sort and copy the indices."""
-    if not sparse.issparse(matrix):
-        return change(matrix)
-    return type(matrix)((change(matrix.data), matrix.indices, matrix.indptr), shape=matrix.shape)
+    return means, np.maximum((ones @ with_values(matrix, np.square))[:-1] - len(ones) * means**2, 0)
 
 
 def _centre_dense(X: Matrix) -> tuple[Array, Array, Array]:

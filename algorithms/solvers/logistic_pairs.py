@@ -40,11 +40,14 @@ def pair_targets(Y: Array, pairs: Pairs) -> tuple[Array, Array]:
 
     It holds 1 where the first label is 1 and the second 0, 0 for the reverse, and otherwise NaN.
     """
-    rows = np.flatnonzero((Y[:, np.union1d(*pairs)] == 1).any(axis=1))
-    first, second = (Y[rows].take(labels, axis=1) for labels in pairs)
+    labels = np.union1d(*pairs)
+    columns = Y[:, labels]
+    rows = np.flatnonzero((columns == 1).any(axis=1))
+    columns = columns[rows].astype(np.float32)
+    first, second = (columns.take(labels.searchsorted(side), axis=1) for side in pairs)
     differ = first + second == 1
     used = differ.any(axis=1)
-    return rows[used], np.where(differ, first, np.nan)[used]
+    return rows[used], np.where(differ, first, np.float32("nan"))[used]
 
 
 def fit_pairs(

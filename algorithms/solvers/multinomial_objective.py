@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
+from sklearn.utils import gen_batches
 
 from labelgap.algorithms.arrays import Array
 from labelgap.algorithms.solvers.leading_directions import (
@@ -21,6 +22,8 @@ _LOGIT_RANGE = 50.0
 _LEAST_CURVATURE = 1e-6
 # Where a row allows several classes its curvature can be negative, which no model may be.
 _LEAST_VARIANCE_SHARE = 0.1
+# A sparse product transposes the logits, which is slow for more classes than stay in the cache.
+_RUN_CLASSES = 64
 
 
 class Objective:
@@ -43,6 +46,7 @@ class Objective:
         self._X, self._transposed = design.products(dtype)
         sizes = np.array([len(classes) for classes in allowed])
         self._edges = np.r_[0, sizes.cumsum()]
+        self._runs = list(gen_batches(self._edges[-1], _RUN_CLASSES))
         self._groups = np.diag(sizes**-0.5).repeat(sizes, axis=0).astype(dtype)
         self._centre(self.weights)  # No step would remove what rounding has left.
         self._least_penalty = penalty
@@ -58,7 +62,7 @@ class Objective:
 
     def downhill(self) -> Array:
         """Return minus the gradient."""
-        downhill: Array = self._transposed @ self._residuals.T
+        downhill = self._transposed_times(self._residuals)
         downhill[:-1] -= self._penalty * self.weights[:-1]
         return downhill
 
@@ -94,7 +98,7 @@ class Objective:
             logits -= column_dots(chances, logits)
             logits *= chances
             logits -= allowed_part
-        product: Array = self._transposed @ change.T
+        product = self._transposed_times(change)
         product[:-1] += self._penalty * direction[:-1]
         return product
 
@@ -143,9 +147,17 @@ class Objective:
         return weights
 
     def _times(self, weights: Array) -> Array:
-        if sparse.issparse(self._X):
-            return np.ascontiguousarray((self._X @ weights).T)
-        return np.asarray(weights.T @ self._transposed)
+        if not sparse.issparse(self._X):
+            return np.asarray(weights.T @ self._transposed)
+        logits = np.empty((weights.shape[1], self.design.n_rows), weights.dtype)
+        for classes in self._runs:
+            logits[classes] = (self._X @ weights[:, classes]).T
+        return logits
+
+    def _transposed_times(self, values: Array) -> Array:
+        if not sparse.issparse(self._X):
+            return np.asarray(self._transposed @ values.T)
+        return np.hstack([self._transposed @ values[classes].T for classes in self._runs])
 
     def _logits_to_chances(self) -> None:
         """Turn the logits in `_chances` into probabilities, and set their residuals."""

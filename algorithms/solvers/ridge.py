@@ -8,6 +8,8 @@ from labelgap.algorithms.solvers.curvature import IterativeCurvature
 from labelgap.algorithms.solvers.features import Features
 
 _RELATIVE_PENALTIES = 2.0 ** np.arange(-4, 12.5, 0.5)
+# Up to this norm, single precision blurs eigenvalues by a thousandth of the least penalty.
+_SINGLE_NORM = 1e3
 _HELD_OUT_SHARE = 0.2
 _MOST_TARGETS = 16
 _HELD_OUT_TOL = 3e-3
@@ -22,15 +24,16 @@ def leave_one_out_ridge(features: Features, targets: Array) -> float:
 
     # Rotated, the features have orthogonal columns, and each penalty only rescales those.
     wide = n_rows < features.n_columns
-    spectrum, basis = linalg.eigh(
-        (features.kernel() if wide else features.gram) / scale, driver="evd", overwrite_a=True
-    )
+    matrix = (features.kernel() if wide else features.gram) / scale
+    if np.linalg.norm(matrix) < _SINGLE_NORM:
+        matrix = matrix.astype(np.float32)
+    spectrum, basis = linalg.eigh(matrix.T, driver="evd", overwrite_a=True, check_finite=False)
     spectrum = np.maximum(spectrum, 0)
     if wide:
         basis *= np.sqrt(spectrum)
         moments = basis.T @ targets
     else:
-        basis /= np.sqrt(scale)
+        basis = basis / np.sqrt(scale)
         moments = basis.T @ features.transposed_times(targets)
     shrinkage = 1 / (spectrum[:, None] + _RELATIVE_PENALTIES)
     # The candidates' errors differ far above single precision, which halves the cost.

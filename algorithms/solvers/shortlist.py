@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from labelgap.algorithms.arrays import Array, Matrix, dense
+from labelgap.algorithms.arrays import Array, Matrix, dense, with_values
 
 # Large enough for BLAS to run at full speed, and small enough to stay in the cache.
 _TILE_SIDE = 1200
@@ -53,7 +53,12 @@ def cut_runs(X: Matrix, half_norms: Array, common: Array | None, dtype: type) ->
     for index in range(n_runs):
         rows = slice(index * n_rows // n_runs, (index + 1) * n_rows // n_runs)
         part = X if n_runs == 1 else X[rows]
-        yield Run(rows, part.astype(dtype, copy=False), half_norms[rows].astype(dtype), common)
+        yield Run(
+            rows,
+            with_values(part, lambda cells: cells.astype(dtype, copy=False)),
+            half_norms[rows].astype(dtype),
+            common,
+        )
 
 
 class Shortlist:
@@ -89,12 +94,9 @@ class Shortlist:
             bounds = np.fmin(bounds, self._first_bounds(tile, queries))
         close = tile < bounds[:, None]
         if np.count_nonzero(close) > _CROWDED_SHARE * tile.size:
-            offered = _keys(tile, np.arange(rows.start, rows.stop))
-            if offered.shape[1] > size:
-                offered.partition(size - 1, axis=1)
-                offered = offered[:, :size]
+            offered = _least_keys(tile, rows.start, size)
         else:
-            offered = _close_keys(tile, close, rows.start)
+            offered = _close_keys(tile, close, rows.start, size)
         kept[:] = np.sort(np.hstack([kept, offered]), axis=1)[:, :size]
 
     def _first_bounds(self, tile: Array, queries: slice) -> Array:
@@ -111,8 +113,15 @@ class Shortlist:
         return np.asarray(distances * (1 + self._rate) + self._floors[queries])
 
 
-def _close_keys(tile: Array, close: Array, first_index: int) -> Array:
-    """Return the keys of each row's close cells, padded to one length."""
+def _least_keys(tile: Array, first_index: int, size: int) -> Array:
+    keys = _keys(tile, first_index + np.arange(tile.shape[1]))
+    if keys.shape[1] > size:
+        keys.partition(size - 1, axis=1)
+    return keys[:, :size]
+
+
+def _close_keys(tile: Array, close: Array, first_index: int, size: int) -> Array:
+    """Return the keys of each row's close cells, or its `size` least, padded to one length."""
     if close.flags.c_contiguous:
         queries, columns = np.divmod(np.flatnonzero(close), close.shape[1])
     else:
@@ -122,7 +131,12 @@ def _close_keys(tile: Array, close: Array, first_index: int) -> Array:
         queries, columns = queries[by_query], columns[by_query]
     counts = np.bincount(queries, minlength=len(tile))
     places = np.arange(len(queries)) - (counts.cumsum() - counts)[queries]
-    keys = np.full((len(tile), counts.max()), _EMPTY)
+    keys = np.full((len(tile), min(counts.max(), size)), _EMPTY)
+    # One row with many ties must not widen all the others.
+    if len(crowded := np.flatnonzero(counts > size)):
+        keys[crowded] = _least_keys(tile[crowded], first_index, size)
+        roomy = counts[queries] <= size
+        queries, places, columns = queries[roomy], places[roomy], columns[roomy]
     keys[queries, places] = _keys(tile[queries, columns], columns + first_index)
     return keys
 

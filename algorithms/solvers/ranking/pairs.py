@@ -9,6 +9,8 @@ from labelgap.algorithms.memory import require_memory
 _BLOCK_CELLS = 30_000
 # How many n×q arrays a fit holds at once, beside its one number for each pair.
 _SCORE_COPIES = 12
+# A row's weight, times the root of its number of pairs.
+_MARGIN_WEIGHT = 2.0
 
 
 class Pairs:
@@ -23,6 +25,8 @@ class Pairs:
         Where the block's rows are in Y.
     per_row : array of shape (rows, 1)
         How many pairs each has.
+    weights : array of shape (rows, 1)
+        How much its margins count beside its scores, when the solver reconciles the two.
     """
 
     def __init__(self, Y: Array, rows: Array) -> None:
@@ -31,11 +35,15 @@ class Pairs:
         self._absent = (labels == 0).astype(float)
         self._n_present, self._n_absent = len(self._present), self._absent.sum(axis=1)[:, None]
         self.per_row = self._n_present * self._n_absent
+        self.weights = weights = _MARGIN_WEIGHT / np.sqrt(self.per_row)
+        self._force_share = 1 / (1 / weights + self._n_present + self._n_absent)
+        self._present_shrinkage = 1 / (1 + 1 / (weights * self._n_absent))
+        self._absent_shrinkage = 1 / (1 + 1 / (weights * self._n_present))
         self.shape = (self._n_present, *labels.shape)
 
-    def shortfalls(self, scores: Array) -> Array:
-        """Return 1 − D scores."""
-        values: Array = scores + (1 - scores.take(self._present))
+    def shortfalls(self, scores: Array, margin: Array | float = 1.0) -> Array:
+        """Return margin − D scores."""
+        values: Array = scores + (margin - scores.take(self._present))
         values *= self._absent
         return values
 
@@ -49,29 +57,24 @@ class Pairs:
         """Return 1 for each pair, as a read-only view."""
         return np.broadcast_to(self._absent, self.shape)
 
-    def degrees(self) -> Array:
-        """Return Dᵀ ones."""
-        cells: Array = -self._n_present * self._absent
-        cells.put(self._present, np.broadcast_to(self._n_absent, self._present.shape))
-        return cells
+    def reconcile(self, values: Array) -> Array:
+        """Return the scores s that minimise ‖s − values‖² + weights ‖1 − D s‖², in `values`.
 
-    def solve(self, weights: Array, values: Array) -> Array:
-        """Return (I + weights DᵀD)⁻¹ values, for a column of weights.
-
-        Within a row, DᵀD is the Laplacian of a complete bipartite graph, so each cell meets the
-        others only through the sum of the opposite side. Those two sums are solved for first.
+        Within a row, DᵀD is the Laplacian of a complete bipartite graph, so each side's mean meets
+        only the other's, and each cell's distance from its side's mean only shrinks.
         """
-        n_present, n_absent = self._n_present, self._n_absent
         present = values.take(self._present)
-        present_sum = present.sum(axis=0)
-        absent_sum = np.einsum("rq,rq->r", values, self._absent)[:, None]
-        exchange = n_present * absent_sum - n_absent * present_sum
-        exchange *= weights / (1 + weights * (n_present + n_absent))
-        pull = (present_sum + exchange - n_present * values) * (weights / (1 + weights * n_present))
-        solved: Array = values + self._absent * pull
-        present += weights * (absent_sum - exchange)
-        solved.put(self._present, present / (1 + weights * n_absent))
-        return solved
+        present_mean = present.sum(axis=0) / self._n_present
+        absent_mean = np.vecdot(values, self._absent)[:, None] / self._n_absent
+        force = (1 + absent_mean - present_mean) * self._force_share
+        pull = absent_mean - values
+        pull *= self._absent_shrinkage
+        pull -= self._n_present * force
+        pull *= self._absent
+        values += pull
+        present += (present_mean - present) * self._present_shrinkage + self._n_absent * force
+        values.put(self._present, present)
+        return values
 
 
 def has_pairs(Y: Array) -> Array:

@@ -15,8 +15,6 @@ from labelgap.algorithms.solvers.ranking.pairs import Pairs
 from labelgap.algorithms.solvers.ranking.spaces import Fit, Space
 
 _RELAXATION = 1.8
-# How much the margins count beside the scores, over the root of their number in the row.
-_MARGIN_WEIGHT = 2.0
 _STEPS_PER_CHECK = 5
 # The ridge changes only at these steps, as convergence needs it to settle.
 _TUNING_STEPS = frozenset(10 * 2**k for k in range(10))
@@ -75,15 +73,12 @@ def _reconcile(
     pairs: Pairs, loss: PairLoss, ridge: float, scores: Array, targets: Array, proposal: Array
 ) -> Array:
     """Take a step on one block of rows: update its proposal in place, and return new targets."""
-    weights = _MARGIN_WEIGHT / np.sqrt(pairs.per_row)
     reflected = loss.project(pairs, proposal)
     change = reflected - proposal
     reflected += change
-    pull = 2 * scores - targets + ridge * pairs.to_cells(reflected) + weights * pairs.degrees()
-    agreed = pairs.solve(weights, pull)
-    shortfalls = pairs.shortfalls(agreed)
-    shortfalls *= weights / ridge
-    change += shortfalls
+    agreed = pairs.reconcile(2 * scores - targets + ridge * pairs.to_cells(reflected))
+    rate = pairs.weights / ridge
+    change += pairs.shortfalls(rate * agreed, rate)
     change *= _RELAXATION
     proposal += change
     return np.asarray(targets + _RELAXATION * (agreed - scores))
