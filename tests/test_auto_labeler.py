@@ -234,3 +234,37 @@ def test_rows_with_no_known_label_are_filled_from_their_features_alone():
     filled = model.complete(X, Y)
     assert_allclose(filled[350:], model.predict_proba(X[350:]), atol=1e-6)
     assert abs(filled[300:350].mean() - 0.3) < 0.05
+
+
+def rule_problem(n_rules, n_linear):
+    """Labels that each follow a rule on two of 30 columns, beside some that follow a sum of all."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 30))
+    rules = (X[:, :n_rules] > 0.3) != (X[:, n_rules : 2 * n_rules] > -0.5)
+    sums = X @ rng.normal(size=(30, n_linear)) > 2
+    return X, np.hstack([rules, sums]).astype(float)
+
+
+@pytest.mark.parametrize(("n_rules", "n_linear"), [(2, 4), (14, 0)])
+def test_each_label_gets_the_kind_of_model_that_suits_it(n_rules, n_linear):
+    X, truth = rule_problem(n_rules, n_linear)
+    model = AutoLabeler().fit(X[:900], hide_labels(truth[:900], 0.3, random_state=0))
+    right = (model.predict(X[900:]) == truth[900:]).mean(axis=0)
+    assert right.min() > 0.88
+    assert right.mean() > 0.93
+
+
+def test_boosting_is_dropped_where_it_adds_nothing():
+    X, truth = rule_problem(0, 14)
+    assert "boosted trees" not in AutoLabeler().fit(X[:500], truth[:500]).choices_.weights
+
+
+def test_complete_training_rows_teach_it_to_fill_nearly_blank_ones():
+    rng = np.random.default_rng(0)
+    X, topic = rng.normal(size=(2600, 2)), rng.random((2600, 1)) < 0.3
+    truth = (topic != (rng.random((2600, 8)) < 0.1)).astype(float)
+    Y = np.where(np.arange(8) == 0, truth[NEW], np.nan)
+    filled = AutoLabeler().fit(X[OLD], truth[OLD]).complete(X[NEW], Y)
+    for value in (0, 1):
+        rows = Y[:, 0] == value
+        assert filled[rows, 1:].mean() == pytest.approx(truth[NEW][rows, 1:].mean(), abs=0.08)

@@ -17,12 +17,13 @@ from sklearn.metrics.pairwise import rbf_kernel
 from labelgap import hide_labels
 from labelgap.algorithms.arrays import dense
 from labelgap.algorithms.auto.blend import estimate_noise, fit_blend
+from labelgap.algorithms.auto.boosting import Cuts, _best_trees
 from labelgap.algorithms.auto.channel import Channel, estimate_marked_share
 from labelgap.algorithms.auto.context import fit_context
 from labelgap.algorithms.auto.dual import LogisticLoss, Loss, solve_dual
 from labelgap.algorithms.auto.folds import Folds
 from labelgap.algorithms.auto.forest import grow_groves
-from labelgap.algorithms.auto.members import EFFORTS, try_recipe
+from labelgap.algorithms.auto.members import EFFORTS, try_boosting, try_recipe
 from labelgap.algorithms.auto.prototypes import choose_prototypes
 from labelgap.algorithms.auto.scaling import choose_scaling
 from labelgap.algorithms.auto.spaces import KernelSpace
@@ -105,6 +106,45 @@ def test_held_out_scores_have_not_seen_their_labels(recipe, monkeypatch):
     changed = np.abs(held_out(Y) - held_out(np.where(of_row[:, None] == 0, 1 - Y, Y)))
     # Columns stop together, so one fold's labels can cost or save the others a last small step.
     assert changed[of_row == 0].mean() < 0.05 * changed[of_row != 0].mean()
+
+
+def test_the_best_trees_equal_a_search_of_every_cut_at_every_node():
+    draw = rng()
+    answers = np.vstack([np.ones((1, 200), bool), draw.random((15, 200)) < 0.5])
+    derivatives = np.stack([draw.normal(size=(3, 200)), draw.random((3, 200))]).astype(np.float32)
+    _, _, steps, leaves = _best_trees(answers, derivatives)
+
+    def search(rows, pulls, curvatures, depth):
+        def step(part):
+            return pulls[part].sum() / (curvatures[part].sum() + 5)
+
+        if not depth:
+            return rows * step(rows)
+        splits = [(rows & cut, rows & ~cut) for cut in answers]
+        best = max(splits, key=lambda parts: sum(step(p) * pulls[p].sum() for p in parts))
+        return sum(search(part, pulls, curvatures, depth - 1) for part in best)
+
+    for label in range(3):
+        expected = search(np.ones(200, bool), *derivatives[:, label], 3)
+        assert_allclose(steps[leaves[label], label], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_boosted_trees_score_new_rows_as_they_scored_them_in_training(storage):
+    X, Y, _ = linear_problem(n_labels=14)
+    scaling = choose_scaling(X, by_rank=True)
+    view, folds = storage(scaling.apply(X)), Folds.cut(Y, 3, 0)
+    tried = try_boosting(view, Cuts(*scaling.cuts()), folds, 0.0, rng(), lambda *_: True)
+    scores, unknown = tried.finish(Y).model.scores(view), np.isnan(Y)
+    assert scores.std(axis=0).min() > 0.1
+    assert_allclose(scores[unknown], tried.best[unknown], atol=1e-4)
+
+
+def test_boosting_finds_no_skill_out_of_fold_in_random_labels():
+    X, Y = rng().normal(size=(600, 20)), (np.random.default_rng(1).random((600, 6)) < 0.5) * 1.0
+    scaling, folds = choose_scaling(X, by_rank=True), Folds.cut(Y, 5, 0)
+    tried = try_boosting(scaling.apply(X), Cuts(*scaling.cuts()), folds, 0.0, rng(), None)
+    assert abs(np.corrcoef(tried.held_out.ravel(), Y.ravel())[0, 1]) < 0.05
 
 
 @given(st.integers(0, 79), st.integers(0, 3))
@@ -206,3 +246,12 @@ def test_words_stay_sparse_and_measurements_do_not_swamp_them():
     assert_allclose(np.linalg.norm(dense(scaled)[:, :400], axis=1), 1)
     assert_array_equal(dense(scaled)[:, -1] > 0, np.isnan(age))
     assert np.abs(scaled).max() < 2
+
+
+def test_a_sample_of_many_cells_gives_the_blend_of_all(monkeypatch):
+    Y, _, inputs = drawn_cells(Channel())
+    whole = fit_blend(Y, inputs[:2], np.array([3.0, 0.0]), Channel())
+    monkeypatch.setattr("labelgap.algorithms.auto.blend._MOST_CELLS", 6000)
+    sampled = fit_blend(Y, inputs[:2], np.array([3.0, 0.0]), Channel())
+    gaps = np.abs(expit(whole.scores(inputs[:2])) - expit(sampled.scores(inputs[:2])))
+    assert 0 < gaps.mean() < 0.01

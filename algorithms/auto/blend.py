@@ -1,4 +1,4 @@
-"""A few weights, shared by all labels, that turn opinions of a cell into one probability."""
+"""A few weights, much the same for all labels, that turn opinions of a cell into a probability."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import lsq_linear, minimize_scalar
+from scipy.sparse import csr_array
 from scipy.special import expit
 
 from labelgap.algorithms.arrays import Array
@@ -14,6 +15,8 @@ from labelgap.algorithms.auto.channel import Channel
 
 # The weights are pulled towards their start with this stiffness, which matters on small sets.
 _STIFFNESS, _SLACK = 10.0, 0.1
+# A label's own weights keep this close to the shared ones, since few cells speak for them.
+_LABEL_STIFFNESS = 80.0
 _MOST_CELLS, _EVEN_SHARE = 100_000, 0.2
 _LEAST_NOISE, _MOST_NOISE = 0.01, 0.4
 # The gain in log-likelihood that noise must bring to be believed.
@@ -29,7 +32,8 @@ class Blend:
     """Log-odds from a weighted sum of inputs, bent by a rising line with a slope for each piece."""
 
     weights: Array
-    intercept: float
+    """One for each input, or a row for each input and a column for each label."""
+    intercept: float | Array
     heights: Array
     """Where the line is at each of the joints."""
 
@@ -44,17 +48,25 @@ class _Cells(NamedTuple):
     values: Array
     targets: Array
     counts: Array
+    labels: Array
 
 
-def fit_blend(Y: Array, inputs: Sequence[Array], start: Array, channel: Channel) -> Blend:
+def fit_blend(
+    Y: Array, inputs: Sequence[Array], start: Array, channel: Channel, *, by_label: bool = False
+) -> Blend:
     """Maximise the likelihood of the known cells, from out-of-fold inputs.
 
     The weights are pulled towards `start`. Those that start above 0 belong to opinions in log-odds,
     and cannot fall below 0. The others are corrections of either sign.
     """
     cells = _sample(Y, inputs, start, channel)
+    intercept: float | Array
     weights, intercept, _ = _regress(cells, start, channel)
-    pieces = np.clip(weights @ cells.values + intercept, _JOINTS[:-1, None], _JOINTS[1:, None])
+    totals = weights @ cells.values + intercept
+    if by_label:
+        weights, intercept = _adapt_to_labels(cells, weights, intercept, channel, Y.shape[1])
+        totals = (weights[:, cells.labels] * cells.values).sum(axis=0) + intercept[cells.labels]
+    pieces = np.clip(totals, _JOINTS[:-1, None], _JOINTS[1:, None])
     slopes, level, _ = _regress(
         cells._replace(values=pieces),
         np.ones(len(pieces)),
@@ -105,12 +117,38 @@ def _sample(Y: Array, inputs: Sequence[Array], start: Array, channel: Channel) -
     kept = np.random.default_rng(0).random(len(places)) < shares
     cells = np.unravel_index(places[kept], Y.shape)
     values = np.stack([values[cells] for values in inputs], dtype=float)
-    return _Cells(values, Y[cells].astype(float), 1 / shares[kept])
+    return _Cells(values, Y[cells].astype(float), 1 / shares[kept], cells[1])
 
 
-def _weighted_sum(inputs: Sequence[Array], weights: Array, intercept: float) -> Array:
+def _adapt_to_labels(
+    cells: _Cells, shared: Array, level: float, channel: Channel, n_labels: int
+) -> tuple[Array, Array]:
+    """Return each label's weights and intercept, one cautious Newton step from the shared ones."""
+    _, pull, curvature = _likelihood(cells, shared @ cells.values + level, channel)
+    places = (cells.labels, np.arange(len(pull)))
+    by_label = csr_array((np.ones(len(pull)), places), (n_labels, len(pull)))
+    values = cells.values.T * (shared != 0)
+    centres = by_label @ (values * curvature[:, None]) / (by_label @ curvature + _EDGE)[:, None]
+    values -= centres[cells.labels]
+    bends = np.stack([by_label @ (values * (curvature * one)[:, None]) for one in values.T], 1)
+    bends += _LABEL_STIFFNESS * np.eye(len(shared))
+    steps = np.linalg.solve(bends, (by_label @ (values * pull[:, None]))[..., None])[..., 0]
+    return (shared + steps).T, level - (steps * centres).sum(axis=1)
+
+
+def _likelihood(cells: _Cells, scores: Array, channel: Channel) -> tuple[float, Array, Array]:
+    """Return the log-likelihood, and its slope and expected curvature at each cell."""
+    chance, width = expit(scores), channel.ceiling - channel.floor
+    seen = np.clip(channel.floor + width * chance, _EDGE, 1 - _EDGE)
+    slope = width * chance * (1 - chance)
+    trust = cells.counts * slope / (seen * (1 - seen))
+    fit = cells.counts @ np.log(np.where(cells.targets, seen, 1 - seen))
+    return fit, trust * (cells.targets - seen), trust * slope
+
+
+def _weighted_sum(inputs: Sequence[Array], weights: Array, intercept: float | Array) -> Array:
     total = np.full(inputs[0].shape, intercept, dtype=inputs[0].dtype)
-    for weight, values in zip(weights.tolist(), inputs, strict=True):
+    for weight, values in zip(weights.astype(total.dtype), inputs, strict=True):
         total += weight * values
     return total
 
@@ -125,23 +163,18 @@ def _regress(
     pull_to_start: float = _STIFFNESS,
 ) -> tuple[Array, float, float]:
     """Return the weights, intercept and loss of a logistic regression through the channel."""
-    values, y, counts = cells
-    if not len(y):
+    values, n_cells = cells.values, len(cells.targets)
+    if not n_cells:
         return start, start_level, 0.0
     centre = values.mean(axis=1)
-    values = np.vstack([values - centre[:, None], np.ones(len(y))])
+    values = np.vstack([values - centre[:, None], np.ones(n_cells)])
     usual = np.r_[start, start @ centre + start_level]
     stiffness = np.r_[np.full(len(centre), pull_to_start), _SLACK]
-    width = channel.ceiling - channel.floor
 
     def derivatives(weights: Array) -> tuple[float, Array, Array]:
-        chance = expit(weights @ values)
-        seen = np.clip(channel.floor + width * chance, _EDGE, 1 - _EDGE)
-        slope = width * chance * (1 - chance)
-        trust = counts * slope / (seen * (1 - seen))
+        fit, slopes, curvature = _likelihood(cells, weights @ values, channel)
         pull = stiffness * (weights - usual)
-        loss = pull @ (weights - usual) / 2 - counts @ np.log(np.where(y, seen, 1 - seen))
-        return loss, values @ (trust * (seen - y)) + pull, trust * slope
+        return pull @ (weights - usual) / 2 - fit, pull - values @ slopes, curvature
 
     lowest = np.r_[np.where(start > 0, least, -np.inf), -np.inf]
     weights, (loss, gradient, curvature) = usual, derivatives(usual)

@@ -129,10 +129,10 @@ def fit_ensemble(
     if noise:  # What looked like flips may have been the first models' own mistakes.
         noise = estimate_noise(folds.Y, *opinions())
     channel, (inputs, start) = Channel(noise, 1 - noise), opinions()
-    blend = fit_blend(folds.Y, inputs, start, channel)
+    blend = fit_blend(folds.Y, inputs, start, channel, by_label=True)
     if positives_only:
         channel = Channel(0.0, marked_share or estimate_marked_share(Y, blend.scores(inputs)))
-        blend = fit_blend(folds.Y, inputs, start, channel)
+        blend = fit_blend(folds.Y, inputs, start, channel, by_label=True)
     from_features = blend.scores(inputs)
     best = blend.scores([*(one.best for one in tried), np.where(np.isnan(Y), prior, inputs[-1])])
     penalties, finishers = {one.name: one.C for one in tried}, [one.finish for one in tried]
@@ -146,6 +146,6 @@ def fit_ensemble(
     # Guesses made from flipped labels are too poor to learn from.
     filled = folds.Y if noise else np.where(np.isnan(Y), expit(in_context), folds.Y)
     pairs = zip(finishers, blend.weights, strict=False)
-    members = [finish(filled) if weight else None for finish, weight in pairs]
+    members = [finish(filled) if weight.any() else None for finish, weight in pairs]
     ensemble = Ensemble(scalings, members, prior, blend, context)
     return Fit(ensemble, penalties, from_features, in_context)

@@ -76,7 +76,7 @@ class RankedCells(NamedTuple):
 
 def describe_choices(fit: Fit, positives_only: bool) -> Choices:
     scaling, channel = fit.ensemble.scalings[0], fit.ensemble.context.channel
-    weights = fit.ensemble.blend.weights[: len(fit.penalties)]
+    weights = fit.ensemble.blend.weights[: len(fit.penalties)].mean(axis=1).clip(0)
     return Choices(
         len(scaling.words),
         len(scaling.measurements),
