@@ -5,92 +5,97 @@ A row or label without a known cell is left out, and with nothing left a metric 
 """
 
 from labelgap.algorithms.arrays import TableLike
-from labelgap.algorithms.labels import sparse_ones
-from labelgap.algorithms.metrics.counts import Confusion
-from labelgap.algorithms.metrics.inputs import Truth
+from labelgap.algorithms.metrics.inputs import confusion
+from labelgap.algorithms.metrics.registry import metric
 
 
+@metric()
 def subset_accuracy(Y_true: TableLike, predictions: TableLike) -> float:
     """Return the share of rows whose known cells are all predicted right."""
-    return _confusion(Y_true, predictions).measure("subset_accuracy")
+    return confusion(Y_true, predictions).measure("subset_accuracy")
 
 
+@metric(higher_is_better=False)
 def hamming_loss(Y_true: TableLike, predictions: TableLike) -> float:
     """Return the share of known cells that are predicted wrong."""
-    return _confusion(Y_true, predictions).measure("hamming_loss")
+    return confusion(Y_true, predictions).measure("hamming_loss")
 
 
+@metric()
 def example_accuracy(
     Y_true: TableLike, predictions: TableLike, *, zero_division: float = 0
 ) -> float:
     """Return the mean over rows of the Jaccard index, TP / (TP + FP + FN)."""
-    return _confusion(Y_true, predictions).measure("example_accuracy", zero_division)
+    return confusion(Y_true, predictions).measure("example_accuracy", zero_division)
 
 
+@metric()
 def example_precision(
     Y_true: TableLike, predictions: TableLike, *, zero_division: float = 0
 ) -> float:
     """Return the mean over rows of TP / (TP + FP)."""
-    return _confusion(Y_true, predictions).measure("example_precision", zero_division)
+    return confusion(Y_true, predictions).measure("example_precision", zero_division)
 
 
+@metric()
 def example_recall(Y_true: TableLike, predictions: TableLike, *, zero_division: float = 0) -> float:
     """Return the mean over rows of TP / (TP + FN)."""
-    return _confusion(Y_true, predictions).measure("example_recall", zero_division)
+    return confusion(Y_true, predictions).measure("example_recall", zero_division)
 
 
+@metric()
 def example_f1(Y_true: TableLike, predictions: TableLike, *, zero_division: float = 0) -> float:
     """Return the mean over rows of 2 TP / (2 TP + FP + FN)."""
-    return _confusion(Y_true, predictions).measure("example_f1", zero_division)
+    return confusion(Y_true, predictions).measure("example_f1", zero_division)
 
 
+@metric()
 def micro_accuracy(Y_true: TableLike, predictions: TableLike) -> float:
     """Return the share of known cells that are predicted right."""
-    return _confusion(Y_true, predictions).measure("micro_accuracy")
+    return confusion(Y_true, predictions).measure("micro_accuracy")
 
 
+@metric()
 def micro_precision(
     Y_true: TableLike, predictions: TableLike, *, zero_division: float = 0
 ) -> float:
     """Return TP / (TP + FP) over all known cells."""
-    return _confusion(Y_true, predictions).measure("micro_precision", zero_division)
+    return confusion(Y_true, predictions).measure("micro_precision", zero_division)
 
 
+@metric()
 def micro_recall(Y_true: TableLike, predictions: TableLike, *, zero_division: float = 0) -> float:
     """Return TP / (TP + FN) over all known cells."""
-    return _confusion(Y_true, predictions).measure("micro_recall", zero_division)
+    return confusion(Y_true, predictions).measure("micro_recall", zero_division)
 
 
+@metric()
 def micro_f1(Y_true: TableLike, predictions: TableLike, *, zero_division: float = 0) -> float:
     """Return 2 TP / (2 TP + FP + FN) over all known cells."""
-    return _confusion(Y_true, predictions).measure("micro_f1", zero_division)
+    return confusion(Y_true, predictions).measure("micro_f1", zero_division)
 
 
+@metric()
 def macro_accuracy(Y_true: TableLike, predictions: TableLike) -> float:
     """Return the mean over labels of the share of known cells that are predicted right."""
-    return _confusion(Y_true, predictions).measure("macro_accuracy")
+    return confusion(Y_true, predictions).measure("macro_accuracy")
 
 
+@metric()
 def macro_precision(
     Y_true: TableLike, predictions: TableLike, *, zero_division: float = 0
 ) -> float:
     """Return the mean over labels of TP / (TP + FP)."""
-    return _confusion(Y_true, predictions).measure("macro_precision", zero_division)
+    return confusion(Y_true, predictions).measure("macro_precision", zero_division)
 
 
+@metric()
 def macro_recall(Y_true: TableLike, predictions: TableLike, *, zero_division: float = 0) -> float:
     """Return the mean over labels of TP / (TP + FN)."""
-    return _confusion(Y_true, predictions).measure("macro_recall", zero_division)
+    return confusion(Y_true, predictions).measure("macro_recall", zero_division)
 
 
+@metric()
 def macro_f1(Y_true: TableLike, predictions: TableLike, *, zero_division: float = 0) -> float:
     """Return the mean over labels of 2 TP / (2 TP + FP + FN)."""
-    return _confusion(Y_true, predictions).measure("macro_f1", zero_division)
-
-
-def _confusion(Y_true: TableLike, predictions: TableLike) -> Confusion:
-    positive, predicted = sparse_ones(Y_true), sparse_ones(predictions)
-    if positive is not None and predicted is not None and positive.shape == predicted.shape:
-        return Confusion(positive, None, predicted)
-    truth = Truth(Y_true)
-    return Confusion(truth.positive, truth.negative, truth.check_binary(predictions))
+    return confusion(Y_true, predictions).measure("macro_f1", zero_division)

@@ -9,18 +9,20 @@ from typing import Literal, overload
 import numpy as np
 
 from labelgap.algorithms.arrays import Array, TableLike
-from labelgap.algorithms.metrics.inputs import Truth
-from labelgap.algorithms.metrics.ranks import Ranking
+from labelgap.algorithms.metrics.inputs import ranking
+from labelgap.algorithms.metrics.registry import metric
 from labelgap.algorithms.parameters import check_choice
 
 DEFAULT_K = 3
 
 
+@metric(higher_is_better=False)
 def one_error(Y_true: TableLike, scores: TableLike) -> float:
     """Return the share of rows in which a negative has the top score, or ties for it."""
-    return _ranking(Y_true, scores, top=1).one_error()
+    return ranking(Y_true, scores, top=1).one_error()
 
 
+@metric(higher_is_better=False)
 def coverage(Y_true: TableLike, scores: TableLike, *, normalize: bool = False) -> float:
     """Return the mean rank of a row's deepest positive, less 1 (scikit-learn does not subtract 1).
 
@@ -29,41 +31,31 @@ def coverage(Y_true: TableLike, scores: TableLike, *, normalize: bool = False) -
     >>> coverage([[0, 1, 0, 1]], [[0.9, 0.8, 0.1, 0.3]])
     2.0
     """
-    return _ranking(Y_true, scores).coverage(normalize)
+    return ranking(Y_true, scores).coverage(normalize)
 
 
+@metric(higher_is_better=False)
 def ranking_loss(Y_true: TableLike, scores: TableLike) -> float:
     """Return the mean share of a row's (positive, negative) pairs that are reversed or tied."""
-    return _ranking(Y_true, scores).ranking_loss()
+    return ranking(Y_true, scores).ranking_loss()
 
 
+@metric()
 def average_precision(Y_true: TableLike, scores: TableLike) -> float:
     """Return the share of positives among the labels that score at least as high as a positive.
 
     The share is averaged over each row's positives, and then over rows.
     """
-    return _ranking(Y_true, scores).average_precision()
+    return ranking(Y_true, scores).average_precision()
 
 
-def precision_at_k(Y_true: TableLike, scores: TableLike, k: int = DEFAULT_K) -> float:
-    """Return the mean share of positives in a row's k best known labels, or in all if fewer."""
-    return _ranking(Y_true, scores, top=k).precision_at_k(k)
-
-
-def ndcg_at_k(Y_true: TableLike, scores: TableLike, k: int = DEFAULT_K) -> float:
-    """Return the mean gain of a row's k best known labels, as a share of the best possible gain.
-
-    A positive at rank r gains 1 / log2(r + 1).
-    """
-    return _ranking(Y_true, scores, top=k).ndcg_at_k(k)
-
-
+@metric()
 def micro_auc(Y_true: TableLike, scores: TableLike, *, ties: str = "against") -> float:
     """Return the area under the ROC curve of all known cells, pooled.
 
     A tied pair earns nothing, or half with `ties="half"`, as in scikit-learn.
     """
-    return _ranking(Y_true, scores).pooled().auc(_is_half_credit(ties))
+    return ranking(Y_true, scores).pooled().auc(_is_half_credit(ties))
 
 
 @overload
@@ -74,6 +66,7 @@ def macro_auc(
 def macro_auc(
     Y_true: TableLike, scores: TableLike, *, ties: str = ..., return_skipped: Literal[True]
 ) -> tuple[float, Array]: ...
+@metric()
 def macro_auc(
     Y_true: TableLike, scores: TableLike, *, ties: str = "against", return_skipped: bool = False
 ) -> float | tuple[float, Array]:
@@ -81,14 +74,24 @@ def macro_auc(
 
     `ties` is as in `micro_auc`. With `return_skipped`, the other labels' indices are returned too.
     """
-    labels = _ranking(Y_true, scores).by_label()
+    labels = ranking(Y_true, scores).by_label()
     area = labels.auc(_is_half_credit(ties))
     return (area, np.flatnonzero(~labels.defined)) if return_skipped else area
 
 
-def _ranking(Y_true: TableLike, scores: TableLike, top: int | None = None) -> Ranking:
-    truth = Truth(Y_true)
-    return Ranking(truth.positive, truth.negative, truth.check_scores(scores), top)
+@metric()
+def precision_at_k(Y_true: TableLike, scores: TableLike, k: int = DEFAULT_K) -> float:
+    """Return the mean share of positives in a row's k best known labels, or in all if fewer."""
+    return ranking(Y_true, scores, top=k).precision_at_k(k)
+
+
+@metric()
+def ndcg_at_k(Y_true: TableLike, scores: TableLike, k: int = DEFAULT_K) -> float:
+    """Return the mean gain of a row's k best known labels, as a share of the best possible gain.
+
+    A positive at rank r gains 1 / log2(r + 1).
+    """
+    return ranking(Y_true, scores, top=k).ndcg_at_k(k)
 
 
 def _is_half_credit(ties: str) -> bool:

@@ -3,7 +3,9 @@
 import numpy as np
 
 from labelgap.algorithms.arrays import Array, TableLike
-from labelgap.algorithms.labels import as_numbers, column_names, label_masks, name_cell
+from labelgap.algorithms.labels import as_numbers, column_names, label_masks, name_cell, sparse_ones
+from labelgap.algorithms.metrics.counts import Confusion
+from labelgap.algorithms.metrics.ranks import Ranking
 
 
 class Truth:
@@ -50,6 +52,25 @@ class Truth:
                 f"{name} must have the columns of Y_true in their order, {self._names}, "
                 f"but the order is {names}."
             )
+
+
+def ranking(Y_true: TableLike, scores: TableLike, top: int | None = None) -> Ranking:
+    """Check and rank the scores, unless `evaluate` has done so."""
+    if isinstance(scores, Ranking):
+        return scores
+    truth = Truth(Y_true)
+    return Ranking(truth.positive, truth.negative, truth.check_scores(scores), top)
+
+
+def confusion(Y_true: TableLike, predictions: TableLike) -> Confusion:
+    """Check and count the predictions, unless `evaluate` has done so."""
+    if isinstance(predictions, Confusion):
+        return predictions
+    positive, predicted = sparse_ones(Y_true), sparse_ones(predictions)
+    if positive is not None and predicted is not None and positive.shape == predicted.shape:
+        return Confusion(positive, None, predicted)
+    truth = Truth(Y_true)
+    return Confusion(truth.positive, truth.negative, truth.check_binary(predictions))
 
 
 def _require(valid: Array, table: TableLike, name: str, demand: str) -> None:

@@ -1,42 +1,15 @@
 """Many metrics at once, sharing their checks and sorts."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from labelgap.algorithms.arrays import Array, TableLike
-from labelgap.algorithms.metrics.counts import DEFINITIONS, Confusion
+from labelgap.algorithms.metrics.counts import Confusion
 from labelgap.algorithms.metrics.from_scores import DEFAULT_K
 from labelgap.algorithms.metrics.inputs import Truth
 from labelgap.algorithms.metrics.ranks import Ranking
-
-
-@dataclass(frozen=True)
-class Metric:
-    """How to read a metric, and whether it takes scores or 0/1 predictions."""
-
-    higher_is_better: bool
-    takes_scores: bool
-
-
-_FROM_SCORES = (
-    "one_error",
-    "coverage",
-    "ranking_loss",
-    "average_precision",
-    "micro_auc",
-    "macro_auc",
-    "precision_at_k",
-    "ndcg_at_k",
-)
-_LOSSES = ("one_error", "coverage", "ranking_loss", "hamming_loss")
-
-METRICS: Mapping[str, Metric] = {
-    name: Metric(higher_is_better=name not in _LOSSES, takes_scores=name in _FROM_SCORES)
-    for name in (*_FROM_SCORES, *DEFINITIONS)
-}
+from labelgap.algorithms.metrics.registry import METRICS
 
 
 def evaluate(
@@ -47,15 +20,12 @@ def evaluate(
     rows = Ranking(truth.positive, truth.negative, truth.check_scores(scores))
     confusion = Confusion(truth.positive, truth.negative, truth.check_binary(predictions))
     return {
-        "one_error": rows.one_error(),
-        "coverage": rows.coverage(),
-        "ranking_loss": rows.ranking_loss(),
-        "average_precision": rows.average_precision(),
-        "micro_auc": rows.pooled().auc(),
-        "macro_auc": rows.by_label().auc(),
-        "precision_at_k": rows.precision_at_k(k),
-        "ndcg_at_k": rows.ndcg_at_k(k),
-        **{name: confusion.measure(name) for name in DEFINITIONS},
+        name: metric.function(
+            Y_true,
+            rows if metric.takes_scores else confusion,
+            **({"k": k} if metric.takes_k else {}),
+        )
+        for name, metric in METRICS.items()
     }
 
 
