@@ -3,23 +3,7 @@ from .algorithms import metrics as metrics
 from .algorithms.base import EmptyLabelWarning as EmptyLabelWarning
 from .algorithms.base import Learner as Learner
 from .algorithms.labels import from_signed as from_signed
-from .algorithms.learners import GLOCAL as GLOCAL
-from .algorithms.learners import LEAD as LEAD
-from .algorithms.learners import LLSF as LLSF
-from .algorithms.learners import LSML as LSML
-from .algorithms.learners import MLMG as MLMG
-from .algorithms.learners import MLRGL as MLRGL
-from .algorithms.learners import MNECM as MNECM
-from .algorithms.learners import WSML as WSML
-from .algorithms.learners import AutoLabeler as AutoLabeler
-from .algorithms.learners import BinaryRelevance as BinaryRelevance
-from .algorithms.learners import CalibratedLabelRanking as CalibratedLabelRanking
-from .algorithms.learners import ClassifierChains as ClassifierChains
-from .algorithms.learners import LabelPowerset as LabelPowerset
-from .algorithms.learners import Maxide as Maxide
-from .algorithms.learners import MLkNN as MLkNN
-from .algorithms.learners import RAkEL as RAkEL
-from .algorithms.learners import RankSVM as RankSVM
+from .algorithms.learners import *  # noqa: F403
 from .algorithms.masking import hide_labels as hide_labels
 from .algorithms.resampling import MLSMOTE as MLSMOTE
 from .algorithms.splits import MultilabelKFold as MultilabelKFold
