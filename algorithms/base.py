@@ -129,10 +129,13 @@ class Learner(BaseEstimator, ABC):
         labels = self._check_matching_labels(Y, len(estimates))
         return np.where(np.isnan(labels), estimates, labels)
 
-    def score(self, X: TableLike, Y: TableLike) -> float:
-        """Return the average precision over the known cells of Y."""
+    def score(self, X: TableLike, Y: TableLike = None, *, y: TableLike = None) -> float:
+        """Return the average precision over the known cells of Y, which scikit-learn calls y."""
+        if (Y is None) == (y is None):
+            raise TypeError("score takes the labels once: score(X, Y).")
         scores = self.decision_function(X)
-        return metrics.average_precision(self._check_matching_labels(Y, len(scores)), scores)
+        labels = self._check_matching_labels(y if Y is None else Y, len(scores))
+        return metrics.average_precision(labels, scores)
 
     def __sklearn_tags__(self) -> Tags:
         # Not tagged as a classifier: scikit-learn's splitters would then refuse NaN in Y.

@@ -58,7 +58,7 @@ def test_outputs_have_their_shape_and_range(learner, problem):
     assert set(np.unique(learner.predict(X))) == {0, 1}
     assert_array_equal(completed[known], Y[known])
     assert 0 <= completed[~known].min() < completed[~known].max() <= 1
-    assert learner.score(X, Y) == metrics.average_precision(Y, scores)
+    assert learner.score(X, Y) == learner.score(X, y=Y) == metrics.average_precision(Y, scores)
     assert learner.correlation_order in ("first", "second", "high")
 
 
@@ -208,10 +208,10 @@ def test_scikit_learns_own_checks(learner, monkeypatch):
     """The checks' targets are class numbers, so they are read as "is it odd?" to let them run."""
     check_labels = base.check_labels
     monkeypatch.setattr(base, "check_labels", lambda Y: check_labels(np.asarray(Y, float) // 1 % 2))
-    expected = {"check_n_features_in_after_fitting": "it calls score(y=...), and ours is Y"}
+    expected = {}
     if hasattr(learner, "predict_proba"):
         reason = "it wants a probability for each class, not for each label"
-        expected |= {f"check_estimator_sparse_{kind}": reason for kind in ("array", "matrix")}
+        expected = {f"check_estimator_sparse_{kind}": reason for kind in ("array", "matrix")}
     outcomes = check_estimator(learner, expected_failed_checks=expected, on_fail=None)
     assert len(outcomes) > 30
     assert {o["check_name"]: o["exception"] for o in outcomes if o["status"] == "failed"} == {}
