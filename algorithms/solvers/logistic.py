@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike
 
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.solvers.logistic_batch import Batch
-from labelgap.algorithms.solvers.logistic_design import Design
+from labelgap.algorithms.solvers.logistic_design import Design, penalty_of
 from labelgap.algorithms.solvers.logistic_directions import Method, QuasiNewton, TruncatedNewton
 
 DEFAULT_TOL = 0.05
@@ -26,7 +26,6 @@ DEFAULT_MAX_ITER = 300
 
 _FLOAT32_TOL = 5e-3
 _FLOAT32_CONDITION = 1e7
-_FLOAT32_RANGE = 1e10
 _QUASI_NEWTON_ITERATIONS = 60
 _FULL_CURVATURE_RANGE = (8.0, 1e5)
 # More labels than this leave the cache, and gain nothing in the products.
@@ -73,10 +72,10 @@ def fit_logistic(
     (array([[-0.8]]), array([1.1]))
     """
     design = X if isinstance(X, Design) else Design(X)
-    penalty = 1 / max(float(C), 1e-300)  # The reciprocal of a subnormal number overflows.
+    penalty = penalty_of(C)
     descent = _Descent(design, Y, penalty, allowed)
     solvable = ~descent.converged
-    if _suits_float32(design, penalty):
+    if design.suits_float32(penalty, _FLOAT32_CONDITION):
         limit = min(max_iter, _QUASI_NEWTON_ITERATIONS)
         descent.run(QuasiNewton, np.float32, max(tol, _FLOAT32_TOL), limit)
         if tol < _FLOAT32_TOL:
@@ -161,8 +160,3 @@ def _class_counts(signs: Array) -> tuple[Array, Array]:
 
 def _log_odds(positives: Array, negatives: Array) -> Array:
     return np.asarray(np.log((positives + 0.5) / (negatives + 0.5)))
-
-
-def _suits_float32(design: Design, penalty: float) -> bool:
-    in_range = 1 / _FLOAT32_RANGE < penalty < _FLOAT32_RANGE
-    return in_range and design.largest_squared_length < _FLOAT32_CONDITION * penalty

@@ -16,6 +16,7 @@ from labelgap.algorithms.training import SharedWork
 _DENSE_SHARE = 0.25
 # Beyond this ratio of a feature's squared length to the penalty, rounding hides small eigenvalues.
 _SPECTRAL_RANGE = 1e10
+_FLOAT32_RANGE = 1e10
 _ROW_RUN = 32
 
 
@@ -99,6 +100,11 @@ class Design(SharedWork):
 
         return self.shared("products", np.dtype(dtype), convert)
 
+    def suits_float32(self, penalty: float, condition: float) -> bool:
+        """Say whether the penalty is in range, and within `condition` of the longest feature."""
+        in_range = 1 / _FLOAT32_RANGE < penalty < _FLOAT32_RANGE
+        return in_range and self.largest_squared_length < condition * penalty
+
     def spectrum_cost(self, n_labels: int) -> float:
         """Estimate how many solver iterations the Gram matrix's eigenvectors would cost."""
         n, d = self.n_rows, self.n_weights
@@ -166,6 +172,10 @@ class Design(SharedWork):
             return np.maximum(spectrum, 0), shrink * basis
 
         return self.shared("spectrum", ceiling, decompose, n_bytes=8 * self.n_weights**2)
+
+
+def penalty_of(C: float) -> float:
+    return 1 / max(float(C), 1e-300)  # The reciprocal of a subnormal number overflows.
 
 
 def column_dots(left: Array, right: Array) -> Array:

@@ -20,13 +20,12 @@ from typing import NamedTuple
 import numpy as np
 
 from labelgap.algorithms.arrays import Array
-from labelgap.algorithms.solvers.logistic_design import Design, Preconditioner
+from labelgap.algorithms.solvers.logistic_design import Design, Preconditioner, penalty_of
 from labelgap.algorithms.solvers.multinomial_objective import Objective, dot
 
 _FLOAT32_TOL = 5e-3
 _FLOAT32_CONDITION = 1e6
-_FLOAT32_RANGE = 1e10
-_QUASI_NEWTON_ITERATIONS = 60
+_QUASI_NEWTON_ITERATIONS = 150
 _REMEMBERED_STEPS = 6
 _CHEAP_SPECTRUM = 8
 # An estimate of the squared decrement is believed down to this share of the penalty's bound.
@@ -61,14 +60,11 @@ def fit_multinomial(
            [ 0.1],
            [ 0.7]])
     """
-    penalty = 1 / max(float(C), 1e-300)  # The reciprocal of a subnormal number overflows.
+    penalty = penalty_of(C)
     weights = np.zeros((design.n_weights, sum(map(len, allowed))))
     weights[-1] = np.concatenate([_log_frequencies(classes) for classes in allowed])
-    in_range = 1 / _FLOAT32_RANGE < penalty < _FLOAT32_RANGE
-    suits_float32 = in_range and design.largest_squared_length < _FLOAT32_CONDITION * penalty
-    rough = Objective(
-        design, allowed, penalty, weights, np.float32 if suits_float32 else np.float64
-    )
+    dtype = np.float32 if design.suits_float32(penalty, _FLOAT32_CONDITION) else np.float64
+    rough = Objective(design, allowed, penalty, weights, dtype)
     limit = min(max_iter, _QUASI_NEWTON_ITERATIONS)
     n_iter, converged = _quasi_newton(rough, max(tol, _FLOAT32_TOL), limit)
     weights, converged = rough.weights, converged and tol >= _FLOAT32_TOL

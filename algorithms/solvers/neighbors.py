@@ -200,7 +200,7 @@ def _sample_medians(X: Matrix) -> Array:
     """Return a middle value of each column. Unlike means, these keep zeros and whole numbers."""
     sample = X[np.linspace(0, X.shape[0] - 1, _CENTRE_SAMPLE).astype(int)]
     if not sparse.issparse(X):
-        return np.sort(sample, axis=0)[_CENTRE_SAMPLE // 2].astype(np.float64)
+        return np.asarray(np.sort(sample, axis=0)[_CENTRE_SAMPLE // 2], np.float64)
     medians = np.zeros(X.shape[1])
     if len(columns := np.flatnonzero(np.bincount(sample.indices) > _CENTRE_SAMPLE // 2)):
         medians[columns] = _sample_medians(dense(sample[:, columns]))
