@@ -4,10 +4,12 @@ A learner only ever receives `_Training`, which is built from the training rows 
 labels. The true labels meet it again in the scores of the test stage, and nowhere else.
 """
 
+import random
 import socket
 import time
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +29,10 @@ from labelgap.pipeline.jobs import Job, Outcome, Protocol
 
 RECOVERY_METRICS = ("recovery_auprc", "recovery_f1")
 _LARGEST_MODEL = 500_000_000
+
+
+class PartialResultWarning(UserWarning):
+    """A fit has its scores, but lacks something beside them."""
 
 
 class _Training(NamedTuple):
@@ -108,6 +114,8 @@ def _prepare(data: Dataset, job: Job) -> _Prepared:
         nominal = () if preprocessor.scaling_ == "unit_rows" else data.nominal
         sampler = MLSMOTE(nominal=nominal, random_state=trial.mask_seed)
         X_fit, Y_fit = sampler.fit_resample(X_fit, Y_fit)
+    if job.method.unknown_as_no:
+        Y_fit = np.nan_to_num(Y_fit)
     scoring = _Scoring(preprocessor.transform(data.X[score_rows]), Y_score, recovery)
     return _Prepared(data, preprocessor, _Training(X_fit, Y_fit, data.hierarchy), scoring)
 
@@ -120,16 +128,24 @@ def _recovery(X: Matrix, masked: Array, truth: Array, protocol: Protocol) -> _Re
 
 def _fit_together(job: Job, points: list[str], training: _Training) -> Iterator[Any]:
     method, seed = job.method, job.trial.mask_seed
-    # Copies keep a learner that writes to its input from changing what the next one sees.
+    # Copies, here and in scoring, keep a learner that writes to its input from misleading the next.
     if hasattr(method.classes[method.learner], "fit_grid"):
+        _seed_globals(seed)
         grid = [method.arguments(point, seed) for point in points]
         template = method.build(points[0], seed, training.hierarchy)
         yield from template.fit_grid(training.X.copy(), training.Y.copy(), grid)
         return
     for point in points:
+        _seed_globals(seed)
         model = method.build(point, seed, training.hierarchy)
         model.fit(training.X.copy(), training.Y.copy())
         yield model
+
+
+def _seed_globals(seed: int) -> None:
+    """Make a learner without a `random_state` repeatable, whatever its worker ran before."""
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
 
 
 def _fit_and_score(models: Iterator[Any], prepared: _Prepared, job: Job) -> Outcome:
@@ -147,7 +163,9 @@ def _fit_and_score(models: Iterator[Any], prepared: _Prepared, job: Job) -> Outc
             seconds = fitted - start, time.perf_counter() - fitted
             saved = _model_file(model, prepared) if job.keeps_model else None
         except (Exception, TimeLimitExceeded) as error:
-            return _failure(error)
+            is_about_unknown = "y contains NaN" in str(error)  # As scikit-learn puts it.
+            return _failure(error, f" {job.method.advice_on_unknown}" if is_about_unknown else "")
+    caught.sort(key=lambda each: each.category is not PartialResultWarning)
     warning = _describe(caught[0].message) if caught else None
     host = socket.gethostname()
     return Outcome(*seconds, values, warning=warning, host=host, details=details, model=saved)
@@ -156,37 +174,46 @@ def _fit_and_score(models: Iterator[Any], prepared: _Prepared, job: Job) -> Outc
 def _score(model: Any, prepared: _Prepared, job: Job) -> tuple[dict[str, float], dict[str, Any]]:
     scoring = prepared.scoring
     if hasattr(model, "decision_function"):
-        scores = model.decision_function(scoring.X)
+        scores = model.decision_function(scoring.X.copy())
     else:
-        scores = model.predict_proba(scoring.X)
+        scores = model.predict_proba(scoring.X.copy())
         if isinstance(scores, list):
             scores = _positive_columns(scores, model.classes_)
-    predictions = model.predict(scoring.X)
+    predictions = model.predict(scoring.X.copy())
     values = metrics.evaluate(scoring.Y, scores, predictions, k=job.protocol.k)
     if job.fold is not None:
         return values, {}
     if scoring.recovery and hasattr(model, "complete"):
         X, Y_given, Y_true, cells = scoring.recovery
-        values |= metrics.recovery(Y_true, model.complete(X, Y_given), cells)
+        with _optional("Recovery is not scored"):
+            values |= metrics.recovery(Y_true, model.complete(X.copy(), Y_given.copy()), cells)
     by_label = metrics.per_label(scoring.Y, scores, predictions)
-    details = {"labels": {name: each.round(6).tolist() for name, each in by_label.items()}}
-    return values, details | insights(
-        model, prepared.training.X, scoring.Y.shape[1], prepared.preprocessor.columns_
-    )
+    details: dict[str, Any] = {"labels": {k: v.round(6).tolist() for k, v in by_label.items()}}
+    with _optional("The model's weights are not described"):
+        columns = prepared.preprocessor.columns_
+        details |= insights(model, prepared.training.X, scoring.Y.shape[1], columns)
+    return values, details
 
 
 def _model_file(learner: Any, prepared: _Prepared) -> bytes | None:
     from labelgap.pipeline.model_file import Model, dump_model  # Slow, and only for the refits.
 
     names = prepared.data.feature_names, prepared.data.label_names
-    try:
+    with _optional("The model is not kept"):
         contents = dump_model(Model(prepared.preprocessor, learner, *names, prepared.data.schema))
         if len(contents) > _LARGEST_MODEL:
             raise ValueError(f"it takes {len(contents):,} bytes; the limit is {_LARGEST_MODEL:,}")
-    except Exception as error:  # A user's learner may hold anything. Its scores still count.
-        warnings.warn(f"The model is not kept: {_describe(error)}", stacklevel=1)
-        return None
-    return contents
+        return contents
+    return None
+
+
+@contextmanager
+def _optional(loss: str) -> Iterator[None]:
+    """A user's learner may hold or raise anything. Its test scores still count."""
+    try:
+        yield
+    except Exception as error:
+        warnings.warn(f"{loss}: {_describe(error)}", PartialResultWarning, stacklevel=1)
 
 
 def _positive_columns(probabilities: list[Array], classes: list[Array]) -> Array:
@@ -195,8 +222,8 @@ def _positive_columns(probabilities: list[Array], classes: list[Array]) -> Array
     return np.column_stack([columns[:, names == 1].sum(axis=1) for columns, names in pairs])
 
 
-def _failure(error: BaseException) -> Outcome:
-    return Outcome(error=_describe(error), host=socket.gethostname())
+def _failure(error: BaseException, advice: str = "") -> Outcome:
+    return Outcome(error=_describe(error) + advice, host=socket.gethostname())
 
 
 def _describe(problem: object) -> str:

@@ -38,20 +38,18 @@ def data_digest(data: Dataset) -> str:
 @cache
 def code_digest(module_name: str) -> str:
     """Digest a loaded module and what it imports: editable code by text, libraries by version."""
-    return digest({module.__name__: _state(module) for module in imported_modules(module_name)})
+    states = {module.__name__: _state(module) for module in imported_modules(module_name)}
+    if not is_editable(module_name):
+        # A user's own package is often installed again under the same version.
+        states[module_name] += _package_digest(sys.modules[module_name.partition(".")[0]])
+    return digest(states)
 
 
 @cache
 def installation() -> dict[str, str]:
     """Return what must be the same on every node: labelgap's source and its numerical libraries."""
-    files = sorted(
-        (f"{package.__name__}/{file.relative_to(folder)}", file.read_text(encoding="utf-8"))
-        for package in (algorithms, pipeline)
-        for folder in package.__path__
-        for file in Path(folder).rglob("*.py")
-    )
     libraries = {name: version(name) for name in ("numpy", "scipy", "scikit-learn")}
-    return {"labelgap": digest(files)} | libraries
+    return {"labelgap": _package_digest(algorithms) + _package_digest(pipeline)} | libraries
 
 
 def imported_modules(module_name: str) -> list[ModuleType]:
@@ -79,6 +77,16 @@ def is_editable(module_name: str) -> bool:
         return False
     place = Path(spec.origin or next(iter(spec.submodule_search_locations or []), ""))
     return package == "labelgap" or not {"site-packages", "dist-packages"} & set(place.parts)
+
+
+@cache
+def _package_digest(package: ModuleType) -> str:
+    files = (
+        (file.relative_to(folder).as_posix(), hashlib.sha256(file.read_bytes()).hexdigest())
+        for folder in getattr(package, "__path__", [])
+        for file in Path(folder).rglob("*.py")
+    )
+    return digest([hashlib.sha256(_contents(package)).hexdigest(), sorted(files)])
 
 
 def _state(module: ModuleType) -> str:

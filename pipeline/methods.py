@@ -10,8 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
+from sklearn.base import ClassifierMixin
+
 from labelgap.algorithms import learners
 from labelgap.algorithms.preprocessing import SCALINGS
+from labelgap.algorithms.transformation import Transformation
 from labelgap.pipeline.errors import suggestion
 from labelgap.pipeline.grids import grid_points
 from labelgap.pipeline.spec import MethodSpec, Spec, SpecFile
@@ -33,6 +36,8 @@ class Method:
     """After each fold, one grid point in this many goes on."""
     select_at: float | None
     """The one rate at which its parameters are chosen, if not at each."""
+    unknown_as_no: bool = False
+    """Whether the sweep turns unknown cells into 0, for a learner that has no `unknown`."""
     twin_of: str | None = None
     """The method whose validation it reads, to show another `select_at` beside it."""
 
@@ -40,9 +45,26 @@ class Method:
     def has_members(self) -> bool:
         return bool(getattr(self.classes[self.learner], "has_members", False))
 
+    @property
+    def refuses_unknown(self) -> bool:
+        """Whether it is one of scikit-learn's own classifiers, none of which takes NaN in Y."""
+        learner: Any = self.classes[self.learner]
+        is_stock = getattr(learner.fit, "__module__", "").startswith("sklearn.")
+        return is_stock and issubclass(learner, ClassifierMixin) and not self.unknown_as_no
+
+    @property
+    def advice_on_unknown(self) -> str:
+        return (
+            'To read unknown cells as 0, give the method unknown = "negative". To fit a classifier '
+            f'to each label\'s known cells, write learner = "binaryrelevance" and estimator = '
+            f'"{self.learner}".'
+        )
+
     def arguments(self, point: str, seed: int) -> dict[str, Any]:
         """Return a point's parameters, with a base estimator built from its "module:Class"."""
         params: dict[str, Any] = json.loads(point)
+        if self.unknown_as_no:
+            del params["unknown"]
         if "estimator" in params:
             base = self.classes[params["estimator"]]
             params["estimator"] = base(**_accepted(base, {"random_state": seed}))
@@ -70,7 +92,10 @@ def resolve_method(file: SpecFile, name: str) -> tuple[Method, list[str]]:
     given = table.model_extra or {}
     try:
         classes = {learner: _learner_class(learner, file.path.parent)}
-        _check_names(classes[learner], given)
+        has_unknown = "unknown" in _parameters(classes[learner])
+        unknown_as_no = given.get("unknown") == "negative" and not has_unknown
+        _check_names(classes[learner], [k for k in given if not (unknown_as_no and k == "unknown")])
+        _check_estimator(classes[learner], given)
         oversample = table.oversample or file.spec.oversample
         prepares_its_own = getattr(classes[learner], "takes_raw_features", False)
         if prepares_its_own and (scaling, oversample) == ("auto", "none"):
@@ -86,6 +111,7 @@ def resolve_method(file: SpecFile, name: str) -> tuple[Method, list[str]]:
             table.memory_gb,
             table.halving,
             file.spec.select_at,
+            unknown_as_no,
         )
         bases = given.get("estimator", [])
         for base in bases if isinstance(bases, list) else [bases]:
@@ -103,8 +129,11 @@ def _learner_class(name: str, folder: Path) -> type:
     if ":" not in name:
         built_in = built_in_learners()
         if name.lower() not in built_in:
+            module, _, last = name.rpartition(".")
+            is_class = module and last[:1].isupper()
+            close = suggestion(name, [f"{module}:{last}"] if is_class else built_in)
             raise ValueError(
-                f"there is no learner {name!r}. {suggestion(name, built_in)} To name a method "
+                f"there is no learner {name!r}. {close} To name a method "
                 'freely, give it a key learner = "wsml" or learner = "module:Class".'
             )
         return cast(type, getattr(learners, built_in[name.lower()]))
@@ -116,8 +145,10 @@ def _learner_class(name: str, folder: Path) -> type:
 
 
 def _import_class(name: object, folder: Path) -> type:
-    if not isinstance(name, str) or ":" not in name:
-        raise ValueError(f'a class is named as "module:Class", but this is {name!r}.')
+    if not isinstance(name, str) or ":" not in name or ".py:" in name:
+        raise ValueError(
+            f'a class is named as "module:Class", with a colon and no .py, but this is {name!r}.'
+        )
     sys.path.extend(
         path for path in (str(folder.resolve()), str(Path.cwd())) if path not in sys.path
     )
@@ -130,18 +161,30 @@ def _import_class(name: object, folder: Path) -> type:
     return found
 
 
-def _check_names(learner: type, axes: Mapping[str, object]) -> None:
+def _check_names(learner: type, keys: list[str]) -> None:
     parameters = _parameters(learner)
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         return
-    for key in axes:
+    for key in keys:
         if key.partition("__")[0] not in parameters:
-            advice = (
-                "As a key of the whole sweep, it must stand above the first [table]."
-                if key in Spec.model_fields
-                else suggestion(key, [*parameters, *MethodSpec.model_fields])
-            )
+            if key in Spec.model_fields:
+                advice = "As a key of the whole sweep, it must stand above the first [table]."
+            elif key == "unknown":
+                advice = 'A sweep can only supply unknown = "negative".'
+            else:
+                advice = suggestion(key, [*parameters, *MethodSpec.model_fields])
             raise ValueError(f"{learner.__name__} has no parameter {key!r}. {advice}")
+
+
+def _check_estimator(learner: type, given: Mapping[str, object]) -> None:
+    """Refuse keys that would seem to tune a base estimator, and change nothing."""
+    if not issubclass(learner, Transformation):
+        return
+    for key in given:
+        if "estimator" in given and key in ("C", "tol", "max_iter"):
+            raise ValueError(f"{key} has no effect beside `estimator`. Write estimator__{key}.")
+        if "estimator" not in given and key.startswith("estimator__"):
+            raise ValueError(f'{key} needs a key estimator = "module:Class".')
 
 
 def _accepted(cls: type, arguments: Mapping[str, object]) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""The output folder's plain files, which are all made from the plan and the store."""
+"""The output folder's plain files, which are all made from the plan and its results."""
 
 import json
 import platform
@@ -6,33 +6,30 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from labelgap.algorithms.label_statistics import label_dependence, mean_imbalance, positive_shares
 from labelgap.pipeline.dataset import Dataset
 from labelgap.pipeline.folder import DETAILS, PROVENANCE, RESULTS, SPEC, replacing
 from labelgap.pipeline.plan import Plan
-from labelgap.pipeline.results import results_table, tested
-from labelgap.pipeline.store import FORMAT_VERSION, Store
+from labelgap.pipeline.results import Results
+from labelgap.pipeline.store import FORMAT_VERSION
 
 _LIBRARIES = ("labelgap", "numpy", "scipy", "scikit-learn", "pandas", "pyarrow", "ray", "mlflow")
 
 
-def write_outputs(plan: Plan, store: Store, folder: Path) -> pa.Table:
-    """Write the results so far with their spec, provenance and details, and return them."""
-    table = results_table(plan, store)
+def write_outputs(plan: Plan, results: Results, folder: Path) -> None:
+    """Write the results so far with their spec, provenance and details."""
     texts = {
         SPEC: plan.file.text,
         PROVENANCE: json.dumps(_provenance(plan), indent=2),
-        DETAILS: json.dumps(_details(plan, store)),
+        DETAILS: json.dumps(_details(plan, results)),
     }
     with replacing(folder / RESULTS) as draft:
-        pq.write_table(table, draft)
+        pq.write_table(results.table, draft)
     for name, text in texts.items():
         with replacing(folder / name) as draft:
             draft.write_text(text, encoding="utf-8")
-    return table
 
 
 def _provenance(plan: Plan) -> dict[str, Any]:
@@ -54,12 +51,10 @@ def _provenance(plan: Plan) -> dict[str, Any]:
     }
 
 
-def _details(plan: Plan, store: Store) -> dict[str, Any]:
+def _details(plan: Plan, results: Results) -> dict[str, Any]:
     """Return what a report needs beside the results, so that it needs no data or learner."""
     fits, explained = [], set()
-    for job, outcome in tested(plan, store):
-        if outcome.error:
-            continue
+    for job, outcome in results.tests:
         found, subject = outcome.details, (job.trial.dataset, job.method.name)
         fit = job.trial._asdict() | {"method": job.method.name, "labels": found["labels"]}
         if "features" in found and subject not in explained:

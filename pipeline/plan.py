@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labelgap.algorithms.masking import PATTERNS
+from labelgap.algorithms.masking import PATTERNS, hide_labels
 from labelgap.algorithms.metrics import METRICS
 from labelgap.pipeline import evaluate
 from labelgap.pipeline.dataset import Dataset
@@ -19,7 +19,8 @@ from labelgap.pipeline.jobs import Job, Protocol, Trial
 from labelgap.pipeline.loading import is_known_by_name, load_dataset
 from labelgap.pipeline.methods import Method, resolve_method
 from labelgap.pipeline.selection import count_survivors
-from labelgap.pipeline.spec import DatasetSpec, Spec, SpecFile, percent
+from labelgap.pipeline.spec import DatasetSpec, Spec, SpecFile
+from labelgap.pipeline.wording import percent
 
 MAX_FITS = 10_000_000
 
@@ -71,7 +72,7 @@ class Plan:
         """The first seeds' model stands for its method, dataset and rate."""
         spec, method = self.spec, self.methods[name]
         is_first = (trial.split_seed, trial.mask_seed) == (spec.split_seeds[0], spec.mask_seeds[0])
-        return Job(self.protocol, trial, method, None, points, is_first and spec.log_models)
+        return Job(self.protocol, trial, method, None, points, is_first and bool(spec.log_models))
 
     def choosing_trial(self, trial: Trial, name: str) -> Trial:
         """Return the trial whose folds choose a method's parameters for `trial`."""
@@ -153,7 +154,17 @@ def make_plan(file: SpecFile) -> Plan:
             _check_splits(plan, data)
         except ValueError as error:
             raise file.error(f"datasets[{index}] ({name})", error) from error
+    for name, method in methods.items():
+        if method.refuses_unknown and _has_unknown_cells(plan):
+            cause = f"{method.learner} cannot learn from unknown labels."
+            raise file.error(f"methods.{name}", f"{cause} {method.advice_on_unknown}")
     return plan
+
+
+def _has_unknown_cells(plan: Plan) -> bool:
+    spec = plan.spec
+    masked = (hide_labels(d.Y, max(spec.missing), spec.pattern, 0) for d in plan.datasets.values())
+    return any(np.isnan(Y).any() for Y in masked)
 
 
 def _note_idle_axis(spec: Spec, name: str) -> None:

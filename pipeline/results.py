@@ -1,6 +1,7 @@
 """A plan read against the store: the choices made, the work left, and the table of results."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -36,6 +37,13 @@ SCHEMA = pa.schema(
 )
 
 
+class Results(NamedTuple):
+    table: pa.Table
+    """A row for each fit."""
+    tests: list[tuple[Job, Outcome]]
+    """The test fits that succeeded, with the details that the table has no room for."""
+
+
 def phases(plan: Plan, store: Store) -> Iterator[tuple[str, list[Job]]]:
     """Yield a title and the jobs left to do, for each phase. Ask for one only after the last.
 
@@ -60,25 +68,27 @@ def phases(plan: Plan, store: Store) -> Iterator[tuple[str, list[Job]]]:
     yield "Testing", list(refits.values())
 
 
-def tested(plan: Plan, store: Store) -> Iterator[tuple[Job, Outcome]]:
-    """Yield the test jobs that have run, or that have no point to run, in the plan's order."""
-    for job, obstacle in _choices(plan, store):
-        if obstacle:
-            yield job, Outcome(error=obstacle)
-        elif outcome := store.outcomes(plan.key(job)).get(job.points[0]):
-            yield job, outcome
-
-
-def results_table(plan: Plan, store: Store) -> pa.Table:
-    """Return a row for each of the plan's fits that has run, in the plan's order."""
+def read_results(plan: Plan, store: Store) -> Results:
+    """Return the plan's fits that have run, in the plan's order."""
+    tests = list(_tested(plan, store))
     batches = [
         _rows(plan, job, outcomes)
         for trial in plan.choosing_trials()
         for name in plan.validated
         for job, outcomes in _folds(plan, store, trial, name)
     ]
-    batches += [_rows(plan, job, {job.points[0]: outcome}) for job, outcome in tested(plan, store)]
-    return pa.Table.from_batches(batches, SCHEMA).combine_chunks()
+    batches += [_rows(plan, job, {job.points[0]: outcome}) for job, outcome in tests]
+    table = pa.Table.from_batches(batches, SCHEMA).combine_chunks()
+    return Results(table, [(job, outcome) for job, outcome in tests if not outcome.error])
+
+
+def _tested(plan: Plan, store: Store) -> Iterator[tuple[Job, Outcome]]:
+    """Yield the test jobs that have run, or that have no point to run."""
+    for job, obstacle in _choices(plan, store):
+        if obstacle:
+            yield job, Outcome(error=obstacle)
+        elif outcome := store.outcomes(plan.key(job)).get(job.points[0]):
+            yield job, outcome
 
 
 def _unfinished(job: Job, outcomes: Mapping[str, Outcome]) -> Job:

@@ -21,6 +21,8 @@ from labelgap.pipeline.errors import InputError, suggestion
 
 Item = TypeVar("Item", bound=Hashable)
 
+_TOML_VALUES = ' It writes true, false, 0.5 and "text" like this, and has no None.'
+
 
 def _as_list(value: object) -> object:
     return value if isinstance(value, list) else [value]
@@ -97,7 +99,7 @@ class Spec(_Table):
     oversample: Oversampling = "none"
     time_limit: Seconds | None = None
     log_grid: bool = True
-    log_models: bool = True
+    log_models: Literal[True, False, "all"] = True
 
 
 @dataclass(frozen=True)
@@ -112,10 +114,6 @@ class SpecFile:
     def require_choice(self, place: str, value: str, choices: Iterable[str]) -> None:
         if value not in choices:
             raise self.error(place, f"{value!r} is not known. {suggestion(value, choices)}")
-
-
-def percent(rate: float) -> str:
-    return f"{rate * 100:g}%"
 
 
 def load_spec(name_or_path: str) -> SpecFile:
@@ -133,7 +131,8 @@ def load_spec(name_or_path: str) -> SpecFile:
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: a TOML file must be saved as UTF-8 ({error}).") from error
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from error
+        advice = _TOML_VALUES if str(error).startswith("Invalid value") else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{advice}") from error
     except ValidationError as error:
         # A misspelt key explains the required key that then seems to be missing.
         first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")

@@ -46,11 +46,15 @@ class Summary:
     def place(self, metric: str) -> tuple[bool, float]:
         """Return a key that sorts the best first, and those without the metric last."""
         mean = self.mean.get(metric, 0)
-        return metric not in self.mean, -mean if higher_is_better(metric) else mean
+        return metric not in self.mean, -sign(metric) * mean
 
 
 def higher_is_better(metric: str) -> bool:
     return metric not in METRICS or METRICS[metric].higher_is_better
+
+
+def sign(metric: str) -> int:
+    return 1 if higher_is_better(metric) else -1
 
 
 def summarise(results: pd.DataFrame, stage: str) -> Iterator[Summary]:

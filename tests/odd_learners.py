@@ -3,9 +3,11 @@
 import os
 import signal
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
+from sklearn.linear_model import Ridge
 
 from labelgap import BinaryRelevance
 from labelgap.algorithms.members import fit_members
@@ -33,24 +35,48 @@ class Fragile(BinaryRelevance):
             if self.mode == "die once":
                 Path(self.cure).touch()
                 os.kill(os.getpid(), signal.SIGKILL)
+            if self.mode == "tell the budget":
+                raise RuntimeError(os.environ.get("LABELGAP_MEMORY_GB"))
         super()._fit(training)
+
+    def complete(self, X, Y):
+        if self.mode == "no complete":
+            warnings.warn("something less important", stacklevel=1)
+            raise NotImplementedError
+        return super().complete(X, Y)
+
+
+class Naive:
+    """Hands its labels to scikit-learn as they are."""
+
+    def fit(self, X, Y):
+        self.ridge = Ridge().fit(X, Y)
+
+    def decision_function(self, X):
+        return self.ridge.predict(X)
+
+    def predict(self, X):
+        return self.decision_function(X) > 0.5
 
 
 class Scribbler:
-    """Not an estimator, has no fit_grid, and overwrites its input."""
+    """Not an estimator, has no fit_grid, overwrites its input and draws from the global state."""
 
     def __init__(self, tag=0, hierarchy=None):
         self.hierarchy = hierarchy
 
     def fit(self, X, Y):
         self.weights = X.T @ np.nan_to_num(Y - 0.5) * (-1 if self.hierarchy else 1)
+        self.weights *= np.random.uniform(0.5, 1, self.weights.shape)  # noqa: NPY002
         X[:], Y[:] = 0, 0
 
     def decision_function(self, X):
         return X @ self.weights
 
     def predict(self, X):
-        return self.decision_function(X) > 0
+        decisions = self.decision_function(X) > 0
+        X[:] = 0
+        return decisions
 
 
 def logged_member(training, part):

@@ -12,7 +12,7 @@ import requests
 from commands import LABELGAP, alive, prepare, start, watch
 from sweeps import HEAD, WSML_GRID, assert_same_numbers, results, write_spec
 
-from labelgap.pipeline.fingerprints import code_digest
+from labelgap.pipeline.fingerprints import _package_digest, code_digest
 
 SCRIPT = Path(__file__).parents[1] / "pipeline" / "sweep.py"
 OWN_LEARNER = "[methods.mine]\nlearner = 'methods:Fragile'\n"
@@ -82,13 +82,21 @@ def test_the_ui_serves_a_moved_folder_and_takes_runs_from_another_sweep(finished
             ]
 
         assert [seeds(run) for run in test_runs()] == [[0, 1]] * 2
-        spec = write_spec(tmp_path, HEAD + "[methods.binaryrelevance]")
+        spec = write_spec(tmp_path, HEAD + "[methods.binaryrelevance]\n[methods.mlknn]")
         for _ in range(2):
             output, errors = start(
                 LABELGAP, "sweep", spec, "--tracking-uri", base, cwd=tmp_path
             ).communicate(timeout=200)
             assert f"{base}/#/experiments/{experiment}/runs" in output, errors
-            assert [seeds(run) for run in test_runs()] == [[0, 1]] * 3
+            assert [seeds(run) for run in test_runs()] == [[0, 1]] * 4
+
+        def files(method):
+            (run,) = (r["info"] for r in test_runs() if r["info"]["run_name"].startswith(method))
+            found = web.get(f"{base}/api/2.0/mlflow/artifacts/list?run_id={run['run_id']}")
+            return [file["path"] for file in found.json()["files"]]
+
+        assert "model" in files("binaryrelevance")
+        assert "model" not in files("mlknn"), "it holds the training rows"
         assert not (tmp_path / "results" / "toy" / "mlflow.db").exists()
     finally:
         family = psutil.Process(server.pid).children(recursive=True)
@@ -107,3 +115,27 @@ def test_editing_a_helper_of_a_users_learner_changes_its_version(tmp_path, monke
     assert code_digest.__wrapped__("my_learner") == before
     (tmp_path / "my_helper.py").write_text("WEIGHT = 2")
     assert code_digest.__wrapped__("my_learner") != before
+
+
+def test_an_installed_learner_changes_with_its_text_under_one_version(tmp_path, monkeypatch):
+    package = tmp_path / "site-packages" / "my_package"
+    package.mkdir(parents=True)
+    monkeypatch.syspath_prepend(package.parent)
+    (package / "__init__.py").write_text("__version__ = '1'")
+    __import__("my_package")
+
+    def version(weight):
+        (package / "helper.py").write_text(f"WEIGHT = {weight}")
+        _package_digest.cache_clear()
+        return code_digest.__wrapped__("my_package")
+
+    assert version(1) == version(1) != version(2)
+
+
+def test_ray_ends_without_the_processes_that_its_caller_started(tmp_path):
+    script = (
+        "import subprocess; from labelgap.pipeline.ray_backend.session import ray_session\n"
+        "with ray_session(None, 1): mine = subprocess.Popen(['sleep', '100'])\n"
+        "print(mine.poll()); mine.kill()"
+    )
+    assert start(sys.executable, "-c", script, cwd=tmp_path).communicate(timeout=200)[0] == "None\n"

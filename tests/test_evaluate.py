@@ -7,18 +7,16 @@ from math import nan
 import numpy as np
 import pytest
 from problems import linear_problem
-from sweeps import HEAD, WSML_GRID, assert_same_numbers, write_spec
+from sklearn.linear_model import Ridge
+from sweeps import HEAD, WSML_GRID, assert_same_numbers, run_without_ray, write_spec
 
 from labelgap import WSML, MultilabelKFold, metrics
 from labelgap.pipeline.dataset import Dataset
-from labelgap.pipeline.evaluate import evaluate, split_rows
+from labelgap.pipeline.evaluate import split_rows
 from labelgap.pipeline.jobs import Outcome
 from labelgap.pipeline.plan import make_plan
-from labelgap.pipeline.results import phases, results_table
-from labelgap.pipeline.scheduling import batches
 from labelgap.pipeline.selection import choose
 from labelgap.pipeline.spec import load_spec
-from labelgap.pipeline.store import open_store
 from labelgap.pipeline.summary import summarise
 
 N_TRAIN = 90
@@ -42,13 +40,8 @@ def run(tmp_path):
             spec = plan.spec.model_copy(update={"split": "standard"})
             plan = replace(plan, file=replace(plan.file, spec=spec))
         plan = replace(plan, datasets={"toy": data})
-        with open_store(tmp_path / "out") as store:
-            for _, jobs in phases(plan, store):
-                for job in batches(jobs, cpus):
-                    store.save(plan.key(job), zip(job.points, evaluate(data, job), strict=True))
-            table = results_table(plan, store).to_pandas()
         run.protocol = plan.protocol
-        return table
+        return run_without_ray(plan, tmp_path / "out", cpus)
 
     return run
 
@@ -171,6 +164,26 @@ def test_scikit_learn_classes_as_learner_and_as_base(run, data):
     assert table[table.stage == "test"].micro_auc.min() > 0.7
     assert json.loads(table.params.iloc[-1])["estimator__C"] == 1
     assert_same_numbers(table, run(text, data))
+
+
+def test_a_learner_that_knows_no_unknown_cell_reads_them_as_0_on_request(run, data):
+    text = f'split = "standard"\n{ONE_SEED}[methods.mine]\nlearner = "odd_learners:Naive"\n'
+    assert 'give the method unknown = "negative"' in run(text, data).error.item()
+    X, truth = data.X[:N_TRAIN], data.Y[:N_TRAIN]
+    marked = truth * (np.random.default_rng(3).random(truth.shape) >= 0.4)
+    _, X_fit, X_new = by_hand(X, marked, data.X[N_TRAIN:], {})
+    expected = metrics.micro_auc(data.Y[N_TRAIN:], Ridge().fit(X_fit, marked).predict(X_new))
+    assert run(text + 'unknown = "negative"', data).micro_auc.item() == pytest.approx(expected)
+
+
+def test_a_complete_that_raises_costs_only_the_recovery(run, data):
+    text = (
+        ONE_SEED + '[methods.binaryrelevance]\n[methods.mine]\nlearner = "odd_learners:Fragile"\n'
+    )
+    whole, partial = run(text + 'mode = "no complete"', data).itertuples()
+    assert (partial.status, partial.micro_auc) == ("ok", whole.micro_auc)
+    assert np.isnan(partial.recovery_auprc)
+    assert "Recovery is not scored: NotImplementedError" in partial.warning
 
 
 def test_a_point_that_raises_fails_alone(run, data):

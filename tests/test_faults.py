@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from sweeps import HEAD, WSML_GRID, assert_same_numbers, results, sweep
 
-from labelgap.pipeline import tracking
-from labelgap.pipeline.ui import database_uri
+from labelgap.pipeline.tracking import client as tracking
+from labelgap.pipeline.tracking.ui import database_uri
 
 pytestmark = pytest.mark.usefixtures("shared_ray")
 

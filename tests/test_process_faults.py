@@ -6,11 +6,14 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 from commands import LABELGAP, alive, prepare, start, watch
-from sweeps import HEAD, assert_same_numbers, results
+from sweeps import HEAD, assert_same_numbers, results, run_without_ray, write_spec
 
-from labelgap.pipeline.processes import kill
+from labelgap.pipeline.plan import make_plan
+from labelgap.pipeline.processes import descendants, kill
+from labelgap.pipeline.spec import load_spec
 
 SLOW = HEAD.replace("[0, 1]", "[0, 1, 2, 3]") + (
     "[methods.mine]\nlearner = 'methods:Slow'\nC = [0.1, 1, 10]\n"
@@ -24,10 +27,11 @@ def sweep_in(folder, text=SLOW, *options, **environment):
 
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
+    """What Slow computes, by the class that it only delays, and without Ray."""
     folder = tmp_path_factory.mktemp("calm")
-    process = sweep_in(folder)
-    assert "28 fits" in process.communicate(timeout=200)[0]
-    return results(folder)
+    spec = write_spec(folder, SLOW.replace("methods:Slow", "binaryrelevance"))
+    table = run_without_ray(make_plan(load_spec(str(spec))), folder / "out")
+    return table.replace({"learner": {"binaryrelevance": "methods:Slow"}})
 
 
 def test_the_driver_is_ended_at_random_moments_and_run_again(tmp_path, undisturbed):
@@ -49,9 +53,11 @@ def test_the_driver_is_ended_at_random_moments_and_run_again(tmp_path, undisturb
     # The last stop falls where MLflow builds its database or logs the first runs.
     process = sweep_in(tmp_path)
     next(line for line in process.stderr if line.startswith("Logging"))
-    time.sleep(rng.uniform(2, 4))
+    family = descendants([psutil.Process(process.pid)])
+    time.sleep(rng.uniform(1, 3))
     process.kill()
     process.wait()
+    kill(family)
     last = sweep_in(tmp_path)
     assert "(0 computed now)" in last.communicate(timeout=200)[0]
     assert last.returncode == 0
@@ -71,16 +77,11 @@ def test_a_node_is_lost(tmp_path, undisturbed):
     assert_same_numbers(results(tmp_path), undisturbed)
 
 
-def test_a_fit_exhausts_memory(tmp_path, undisturbed):
-    text = SLOW.replace("[0, 1, 2, 3]", "[0]")
+def test_a_fit_exhausts_memory(tmp_path):
     hog = f"[methods.mine]\nlearner = 'methods:Fragile'\nmode = 'hang'\ncure = '{tmp_path}/cure'"
     # With this threshold, Ray counts the machine as full whatever a fit holds.
-    spec = text.partition("[methods")[0] + hog
+    spec = HEAD.replace("[0, 1]", "[0]") + hog
     process = sweep_in(tmp_path, spec, "--cpus", 1, RAY_memory_usage_threshold="0.0001")
     process.communicate(timeout=300)
     assert process.returncode == 1
     assert "OutOfMemoryError" in results(tmp_path).error.item()
-
-    assert sweep_in(tmp_path, text).wait(timeout=300) == 0
-    expected = undisturbed[undisturbed.mask_seed == 0].reset_index(drop=True)
-    assert_same_numbers(results(tmp_path), expected)

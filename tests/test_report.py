@@ -3,6 +3,7 @@
 import csv
 import html
 import json
+import pickle
 import re
 import shutil
 import subprocess
@@ -18,13 +19,16 @@ from scipy import stats
 from sweeps import results, sweep
 from typer.testing import CliRunner
 
+import labelgap
 from labelgap.pipeline.cli import app
-from labelgap.pipeline.report import exports
+from labelgap.pipeline.report import exports, plots
 from labelgap.pipeline.report.blocks import Best, Number, Table
+from labelgap.pipeline.report.latex import as_latex
 from labelgap.pipeline.report.sections.answer import answer
 from labelgap.pipeline.report.sections.ranks import ranks
 from labelgap.pipeline.report.study import Study, comparable, read_study
-from labelgap.pipeline.ui import serve
+from labelgap.pipeline.tracking.records import LINEAR
+from labelgap.pipeline.tracking.ui import serve
 
 ODD = "=<b>$x_$ & 50% | 标签"
 SPEC = f"""
@@ -148,8 +152,55 @@ def test_names_stay_text_in_every_format(folder):
     table = Table("t", "t", ["a", "b"], [[f"{ODD}\n[x]", Best("1")], ["@a", Number("-1")]])
     assert exports.as_csv(table).endswith(f"\"'{ODD}\n[x]\",1\r\n'@a,-1\r\n")
     assert r"| =\<b\>\$x\_\$ \& 50% \| 标签 \[x\] | **1** |" in exports.as_markdown(table)
-    latex = r"=\textless{}b\textgreater{}\$x\_\$ \& 50\% \textbar{} 标签 {[}x{]} & \textbf{1} \\"
-    assert latex in exports.as_latex(table)
+    assert r"=\textless{}b\textgreater{}\$x\_\$ \& 50\% \textbar{} " in as_latex(table)
+    assert r" {[}x{]} & \textbf{1} \\" in as_latex(table)
+
+
+def test_a_wide_and_long_latex_table_is_cut_and_keeps_every_cell():
+    rows = [[f"r{i}", *(Number(f"{i}.{j} ± 0.000") for j in range(20))] for i in range(100)]
+    text = as_latex(Table("t", "t", ["name", *"abcdefghijklmnopqrst"], rows))
+    lines = re.findall(r"^r(\d+) & (.*)", text, re.MULTILINE)
+    cells = [(row, *cell) for row, rest in lines for cell in re.findall(r"(\d+)\.(\d+) \$", rest)]
+    assert sorted(cells) == sorted((str(i), str(i), str(j)) for i in range(100) for j in range(20))
+    assert max(rest.count("&") for _, rest in lines) < 7
+    assert max(part.count(r"\\") for part in text.split(r"\begin{table}")) < 45
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex with booktabs")
+def test_the_latex_compiles_whatever_the_names(folder, tmp_path):
+    letters = [chr(code) for code in (*range(0x460), *range(0x2000, 0x2300))]
+    rows = [["".join(letters[start : start + 8])] for start in range(0, len(letters), 8)]
+    tables = [as_latex(Table("t", f"{ODD} ą", ["name"], rows))]
+    tables += [path.read_text("utf-8") for path in (folder / "out/report/tables").glob("*.tex")]
+    head = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (tmp_path / "a.tex").write_text(
+        "\\clearpage\n".join([head, *tables, r"\end{document}"]), "utf-8"
+    )
+    command = ["pdflatex", "-halt-on-error", "-draftmode", "a.tex"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, input=b"")
+    assert run.returncode == 0, run.stdout[-1000:]
+    assert b"too large" not in run.stdout
+
+
+@pytest.mark.parametrize(("third", "is_on_scale"), [(0.78, True), (0.3, False)])
+@pytest.mark.parametrize(("metric", "sign"), [("micro_f1", 1), ("ranking_loss", -1)])
+def test_a_method_far_behind_does_not_flatten_the_others(third, is_on_scale, metric, sign):
+    scores = sign * np.array([0.82, 0.81, 0.80, 0.79, third, third])
+    fits = pd.DataFrame({"method": list("aabbcc"), "missing": [0.2, 0.4] * 3, metric: scores})
+    (axes,) = plots.against_rate([("", fits, metric)], list("abc")).axes
+    low, high = axes.get_ylim()
+    assert list((low < scores) & (scores < high)) == [True] * 4 + [is_on_scale] * 2
+    assert [text.get_text() for text in axes.texts] == [f"{sign * third:.2f}"] * 2 * (
+        not is_on_scale
+    )
+
+
+@pytest.mark.parametrize("name", sorted(LINEAR))
+def test_models_that_go_to_a_server_by_default_hold_no_rows(name):
+    # More features than rows, where a solver might keep the rows in place of weights.
+    X = np.random.default_rng(0).normal(size=(90, 200))
+    few, many = (getattr(labelgap, name)().fit(X[:n], X[:n, :2] > 0) for n in (30, 90))
+    assert len(pickle.dumps(many)) < len(pickle.dumps(few)) + 200
 
 
 def study_of(folder, leads, across):

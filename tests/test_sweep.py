@@ -1,6 +1,7 @@
 """Whole sweeps on Ray, with their store and their MLflow runs."""
 
 import json
+import os
 import sqlite3
 from contextlib import closing
 
@@ -8,10 +9,10 @@ import pytest
 from problems import linear_problem, write_arff
 from sweeps import HEAD, WSML_GRID, assert_same_numbers, results, sweep
 
-from labelgap.pipeline import tracking
 from labelgap.pipeline.ray_backend import tasks
 from labelgap.pipeline.store import open_store
-from labelgap.pipeline.ui import database_uri
+from labelgap.pipeline.tracking import client as tracking
+from labelgap.pipeline.tracking.ui import database_uri
 
 pytestmark = pytest.mark.usefixtures("shared_ray")
 
@@ -132,6 +133,29 @@ def test_a_tracking_failure_loses_nothing_and_logging_catches_up(tmp_path, monke
     assert "(0 computed now)" in sweep(tmp_path).stdout
     assert_same_numbers(results(tmp_path), before)
     assert [run.info.status for run in runs(tmp_path)] == ["FINISHED"] * 3
+
+
+def test_memory_gb_raises_the_learners_limit_and_never_lowers_it(tmp_path):
+    text = HEAD.replace("[0, 1]", "[0]") + "".join(
+        f"[methods.m{gb}]\nlearner = 'odd_learners:Fragile'\nmode = 'tell the budget'\n"
+        f"cure = '/no/{gb}'\nmemory_gb = {gb}\n"
+        for gb in (9, 1)
+    )
+    sweep(tmp_path, text)
+    assert list(results(tmp_path).error) == ["RuntimeError: 9.0", "RuntimeError: None"]
+
+
+def test_work_for_the_report_that_a_worker_loses_is_done_by_the_driver():
+    driver = os.getpid()
+
+    def where(is_fatal):
+        if is_fatal and os.getpid() != driver:
+            raise MemoryError
+        return os.getpid()
+
+    with closing(tasks.RayBackend({}, tasks.Cluster())) as backend:
+        backend.connect()
+        assert [pid == driver for pid in backend.map(where, [False, True])] == [False, True]
 
 
 def test_select_at_says_what_the_choice_saw(tmp_path):

@@ -37,12 +37,14 @@ def sweep(
 ) -> None:
     """Compare methods over datasets, masks and grids. Running it again resumes."""
     with plain_errors():
+        from labelgap.pipeline.processes import collect_garbage_rarely
         from labelgap.pipeline.spec import load_spec
 
         file = load_spec(spec)
+        collect_garbage_rarely()
 
-        from labelgap.pipeline import sweep_output, terminal
-        from labelgap.pipeline.folder import REPORT, RESULTS, default_folder
+        from labelgap.pipeline.cli import sweep_output
+        from labelgap.pipeline.folder import EXPORTS, REPORT, RESULTS, default_folder
         from labelgap.pipeline.plan import make_plan
         from labelgap.pipeline.ray_backend.tasks import Cluster
         from labelgap.pipeline.runner import run_sweep
@@ -55,9 +57,7 @@ def sweep(
         try:
             # Ray prints its notices on standard output, which is for results.
             with redirect_stdout(sys.stderr):
-                finished = run_sweep(
-                    plan, folder, terminal.progress, Cluster(address, cpus, nodes), tracking_uri
-                )
+                finished = run_sweep(plan, folder, Cluster(address, cpus, nodes), tracking_uri)
         except KeyboardInterrupt:
             print(
                 f"Stopped. Finished fits are kept in {folder}; run again to resume.",
@@ -70,6 +70,7 @@ def sweep(
     print(f"{len(results):,} fits ({finished.n_computed:,} computed now): {folder / RESULTS}")
     if finished.has_report:
         print(f"The report: {folder / REPORT}")
+        print(f"Its tables (LaTeX, CSV, Markdown) and figures: {folder / EXPORTS}")
     if finished.links is not None:
         if tracking_uri is None:
             print(f"Open them in MLflow: {shlex.join([_own_command(), 'ui', str(folder)])}")
@@ -102,7 +103,7 @@ def ui(
 ) -> None:
     """Open a sweep's runs in MLflow, until Ctrl-C."""
     with plain_errors():
-        from labelgap.pipeline.ui import find_folder, serve
+        from labelgap.pipeline.tracking.ui import find_folder, serve
 
         folder = find_folder(folder)
         print(f"Starting MLflow on {folder}. Press Ctrl-C to stop it.", file=sys.stderr)

@@ -1,6 +1,7 @@
 """A pool of Ray actors that train the members of ensembles."""
 
 import math
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -13,8 +14,11 @@ from labelgap.algorithms.parameters import check_count
 from labelgap.algorithms.training import SharedWork, TrainingSet
 from labelgap.pipeline.deadline import TimeLimitExceeded
 from labelgap.pipeline.fingerprints import installation
+from labelgap.pipeline.processes import environment
 from labelgap.pipeline.ray_backend.nodes import cluster_cpus, require_installation
-from labelgap.pipeline.ray_backend.session import ray_session, restore_home
+from labelgap.pipeline.ray_backend.session import ray_session
+
+MEMORY_BUDGET = "LABELGAP_MEMORY_GB"
 
 # A part is also lost when it is queued behind one that kills the actor.
 _ATTEMPTS = 5
@@ -51,18 +55,19 @@ class _Trainer:
     """Holds nothing that a restart could lose: every result is returned at once."""
 
     def __init__(self) -> None:
-        restore_home()
         self._recent = SharedWork()
 
     def ready(self, expected: dict[str, str]) -> None:
         require_installation(expected)
 
-    def fit(self, fit: Callable[[TrainingSet, Any], Any], wrapped: list[Any], part: Any) -> Any:
+    def fit(
+        self, fit: Callable[[TrainingSet, Any], Any], wrapped: list[Any], part: Any, budget: str
+    ) -> Any:
         import ray
 
         (data,) = wrapped  # In a list, a reference arrives as it is and can be recognised.
         training = self._recent.shared("training", data.hex(), lambda: TrainingSet(*ray.get(data)))
-        with threadpool_limits(1):
+        with threadpool_limits(1), environment(**{MEMORY_BUDGET: budget} if budget else {}):
             return fit(training, part)
 
 
@@ -110,8 +115,13 @@ class ActorPool:
 
         data = training.shared("object store", (), lambda: ray.put((training.X, training.Y)))
         calls: _Calls = {}
+        budget = os.environ.get(MEMORY_BUDGET, "")
+
+        def submit(actor: Any, part: Any) -> Any:
+            return actor.fit.remote(fit, [data], part, budget)
+
         try:
-            return self._feed(lambda actor, part: actor.fit.remote(fit, [data], part), parts, calls)
+            return self._feed(submit, parts, calls)
         except TimeLimitExceeded:
             for actor in {actor for actor, work in calls.values() if work}:
                 ray.kill(actor, no_restart=False)

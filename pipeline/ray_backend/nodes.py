@@ -8,6 +8,7 @@ from typing import Any
 
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.fingerprints import installation
+from labelgap.pipeline.wording import counted
 
 # A worker's first set-up installs every dependency.
 _WAIT_SECONDS = 900
@@ -39,8 +40,7 @@ def wait_for_nodes(expected: int | None) -> None:
 
 
 def describe_cluster(cpus: int) -> str:
-    n_nodes = len(_alive())
-    return f"Using {cpus} CPU{'s' * (cpus > 1)} on {n_nodes} node{'s' * (n_nodes > 1)}"
+    return f"Using {counted(cpus, 'CPU')} on {counted(len(_alive()), 'node')}"
 
 
 def check_nodes() -> None:

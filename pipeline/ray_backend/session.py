@@ -12,10 +12,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import joblib  # type: ignore[import-untyped, unused-ignore]
+import psutil
+
 from labelgap.pipeline.errors import InputError
-from labelgap.pipeline.processes import descendants, kill
+from labelgap.pipeline.processes import children, descendants, environment, kill, runs_python
 
 _REAL_HOME = "LABELGAP_REAL_HOME"
+
+# A worker of a local Ray inherits a stand-in for the home folder. It imports this module before
+# a task's arguments, and so before a learner's libraries look for their caches.
+if _REAL_HOME in os.environ:
+    os.environ["HOME"] = os.environ.pop(_REAL_HOME)
 
 
 @contextmanager
@@ -38,12 +46,6 @@ def ray_session(address: str | None, cpus: int | None) -> Iterator[None]:
         yield
 
 
-def restore_home() -> None:
-    """In a worker, undo the change of the home folder that it inherited from a local start."""
-    if home := os.environ.get(_REAL_HOME):
-        os.environ["HOME"] = home
-
-
 def _join(address: str, stack: ExitStack) -> None:
     import ray
 
@@ -56,12 +58,12 @@ def _join(address: str, stack: ExitStack) -> None:
 
 def _start_local(cpus: int | None, stack: ExitStack) -> None:
     # Ray's socket paths must stay short, which a user's own temporary folder may not be.
-    parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 20 else "/tmp"
+    parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 16 else "/tmp"
     scratch = stack.enter_context(
         tempfile.TemporaryDirectory(prefix="labelgap", dir=parent, ignore_cleanup_errors=True)
     )
     stack.enter_context(
-        _environment(
+        environment(
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # Listen on loopback only, on Linux too.
             RAY_USAGE_STATS_ENABLED="0",
             RAY_AUTH_MODE="token",
@@ -70,24 +72,29 @@ def _start_local(cpus: int | None, stack: ExitStack) -> None:
     _fix_token()
     import ray
 
-    stack.enter_context(_local_processes())
+    earlier, roots = children(), set[psutil.Process]()
+    stack.enter_context(_ending(roots))
     # Ray asks the cloud metadata address where it runs, unless this file is in the home folder.
     Path(scratch, "ray_bootstrap_config.yaml").write_text("{}")
-    with _environment(
+    with environment(
         HOME=scratch,
+        RAY_TMPDIR=scratch,
         PYTHONUSERBASE=site.getuserbase(),
         PYTHONPATH=os.pathsep.join(sys.path),
         **{_REAL_HOME: str(Path.home())},
     ):
-        ray.init(
-            "local",
-            num_cpus=cpus,
-            num_gpus=0,
-            include_dashboard=False,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-            _temp_dir=scratch,
-        )
+        try:
+            ray.init(
+                "local",
+                # Ray would count CPUs that a batch system or taskset has given to others.
+                num_cpus=cpus or joblib.cpu_count(),
+                num_gpus=0,
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+            )
+        finally:
+            roots |= children() - earlier  # What the caller starts from here on is not Ray's.
 
 
 def _fix_token() -> None:
@@ -98,28 +105,15 @@ def _fix_token() -> None:
 
 
 @contextmanager
-def _environment(**settings: str) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in settings}
-    os.environ.update(settings)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
-
-
-@contextmanager
-def _local_processes() -> Iterator[None]:
+def _ending(roots: set[psutil.Process]) -> Iterator[None]:
     """Shut Ray down at the end, with the agents and workers that would linger after that."""
     import ray
 
-    earlier = descendants()
     try:
         yield
     finally:
-        started = descendants() - earlier
+        started = roots | descendants(roots)
+        # Ray's monitors are Python scripts. It would wait a second for them, after their server.
+        kill([root for root in roots if runs_python(root)])
         ray.shutdown()
         kill(started)

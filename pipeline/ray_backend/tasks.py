@@ -2,23 +2,25 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cache
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
 from labelgap.algorithms.members import members_run_by
+from labelgap.algorithms.memory import require_memory
 from labelgap.pipeline.dataset import Dataset
 from labelgap.pipeline.deadline import hard_limit
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.evaluate import evaluate
 from labelgap.pipeline.fingerprints import imported_modules, installation, is_editable
 from labelgap.pipeline.jobs import Job, Outcome
+from labelgap.pipeline.processes import collect_garbage_rarely, environment
 from labelgap.pipeline.ray_backend import nodes
-from labelgap.pipeline.ray_backend.actors import ActorPool
-from labelgap.pipeline.ray_backend.session import ray_session, restore_home
+from labelgap.pipeline.ray_backend.actors import MEMORY_BUDGET, ActorPool
+from labelgap.pipeline.ray_backend.session import ray_session
 from labelgap.pipeline.scheduling import Attempt, Queue, memory_estimate, split
 
 _TASKS_PER_CPU = 2
@@ -46,7 +48,29 @@ class RayBackend:
     def close(self) -> None:
         if self._session:
             with self._session:
+                self._session = None
                 self._close_pool()
+
+    def end_fits(self) -> None:
+        """Leave a cluster, which others may need. A private Ray stays, for `map`."""
+        self._close_pool()
+        if self._cluster.address:
+            self.close()
+
+    def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterator[Any]:
+        """Start on all the items if Ray is running. What it loses is done here, when asked for."""
+        if not self._session:
+            return map(function, items)
+        import ray
+
+        def result(call: Any, item: Any) -> Any:
+            try:
+                return ray.get(call)
+            except ray.exceptions.RayError:
+                return function(item)
+
+        task: Any = ray.remote(max_retries=0)(_apply)
+        return map(result, [task.remote(function, item) for item in items], items)
 
     def connect(self) -> None:
         if self._session:
@@ -166,11 +190,29 @@ def _retry(attempt: Attempt, error: Exception, seconds: float, queue: Queue) -> 
 def _work(
     data: Dataset, job: Job, pool: ActorPool | None, expected: dict[str, str]
 ) -> list[Outcome]:
-    restore_home()
     nodes.require_installation(expected)
     # One thread a task, so that the numbers do not depend on how many cores there are.
-    with threadpool_limits(1), members_run_by(pool.run) if pool else nullcontext():
+    with (
+        threadpool_limits(1),
+        members_run_by(pool.run) if pool else nullcontext(),
+        _allowing(job.method.memory_gb),
+    ):
         return evaluate(data, job)
+
+
+def _allowing(memory_gb: float | None) -> AbstractContextManager[None]:
+    """Raise the learners' limit on memory to what the method reserves, and never lower it."""
+    try:
+        if memory_gb:
+            require_memory(memory_gb * 1e9, "", "")
+    except MemoryError:
+        return environment(**{MEMORY_BUDGET: str(memory_gb)})
+    return nullcontext()
+
+
+def _apply(function: Callable[[Any], Any], item: Any) -> Any:
+    collect_garbage_rarely()
+    return function(item)
 
 
 def _ship_user_code(jobs: Iterable[Job]) -> None:

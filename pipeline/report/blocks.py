@@ -1,6 +1,7 @@
 """What a report is made of. All text in these is plain; each output escapes it."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
@@ -37,7 +38,8 @@ class Table:
 
     @property
     def is_numeric(self) -> list[bool]:
-        return [any(isinstance(cell, Number) for cell in c) for c in zip(*self.rows, strict=True)]
+        columns = zip(self.headers, *self.rows, strict=True)
+        return [any(isinstance(cell, Number) for cell in column) for column in columns]
 
 
 @dataclass(frozen=True)
@@ -72,17 +74,13 @@ def p_value(p: float) -> Number:
     return number(p, ".3f" if p >= 0.001 else ".1e")
 
 
+def one_line(text: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
 def metric_name(metric: str) -> str:
     return " ".join(_SPELLINGS.get(word, word) for word in metric.split("_"))
 
 
 def metric_heading(metric: str) -> str:
     return f"{metric_name(metric)}\N{NO-BREAK SPACE}{'↑' if higher_is_better(metric) else '↓'}"
-
-
-def listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"

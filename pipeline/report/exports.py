@@ -10,17 +10,9 @@ from typing import Any
 import matplotlib
 from matplotlib import font_manager
 
-from labelgap.pipeline.report.blocks import Best, Number, Plot, Table
+from labelgap.pipeline.report.blocks import Best, Number, Plot, Table, one_line
+from labelgap.pipeline.report.latex import as_latex
 
-_LATEX = str.maketrans(
-    {letter: f"\\{letter}" for letter in "&%$#_{}"}
-    # After a row's closing \\, a bracket or a star would be read as its option.
-    | {letter: f"{{{letter}}}" for letter in "[]*"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--"}
-    | {"±": r"$\pm$", "↑": r"$\uparrow$", "↓": r"$\downarrow$", "≤": r"$\le$"}
-    | {"χ": r"$\chi$", "φ": r"$\varphi$", "λ": r"$\lambda$", "²": r"\textsuperscript{2}"}
-)
 # Matplotlib's own font has no Chinese, Japanese or Korean. These are tried where installed.
 _MORE_FONTS = (
     "Noto Sans CJK JP",
@@ -61,7 +53,7 @@ def as_csv(table: Table) -> str:
 
 def as_markdown(table: Table) -> str:
     def escape(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", _one_line(text))
+        return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", one_line(text))
 
     def line(row: Sequence[str]) -> str:
         cells = (f"**{cell}**" if isinstance(cell, Best) else escape(cell) for cell in row)
@@ -70,23 +62,6 @@ def as_markdown(table: Table) -> str:
     rule = "|".join(["", *("--:" if right else "---" for right in table.is_numeric), ""])
     lines = [f"**{escape(table.title).strip()}**", "", line(table.headers), rule]
     return "\n".join([*lines, *map(line, table.rows), "", escape(table.note)]).rstrip() + "\n"
-
-
-def as_latex(table: Table) -> str:
-    def escape(text: str) -> str:
-        plain = _one_line(text).translate(_LATEX)
-        return rf"\textbf{{{plain}}}" if isinstance(text, Best) else plain
-
-    def line(row: Sequence[str]) -> str:
-        return " & ".join(map(escape, row)) + r" \\"
-
-    columns = "".join("r" if right else "l" for right in table.is_numeric)
-    caption = escape(f"{table.title}. {table.note}")
-    lines = [r"% Needs \usepackage{booktabs,graphicx}.", r"\begin{table}", r"\centering"]
-    lines += [rf"\caption{{{caption}}}", r"\resizebox{\ifdim\width>\linewidth\linewidth"]
-    lines += [r"\else\width\fi}{!}{%", rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
-    lines += [line(table.headers), r"\midrule", *map(line, table.rows), r"\bottomrule"]
-    return "\n".join([*lines, r"\end{tabular}}", r"\end{table}", ""])
 
 
 TABLE_FORMATS: dict[str, Callable[[Table], str]] = {
@@ -110,7 +85,3 @@ def render(plot: Plot) -> dict[str, bytes]:
             figure.savefig(stream := io.BytesIO(), format=kind)
             files[kind] = stream.getvalue()
     return files
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"[\s\x00-\x1f]+", " ", text)

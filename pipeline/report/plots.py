@@ -14,7 +14,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from labelgap.algorithms.arrays import Array
 from labelgap.pipeline.report.blocks import metric_heading
-from labelgap.pipeline.spec import percent
+from labelgap.pipeline.summary import sign
+from labelgap.pipeline.wording import percent
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333", "#8c6d31")
 _MARKERS = "osD^vPX*<>h"
@@ -26,6 +27,10 @@ _LONGEST_NAME = 36
 _LINE_WIDTH = 1.3
 _MOST_TICKS = 7
 _MOST_STEPS = 12
+# A method leaves the scale if its gap to the others is this many times their whole range.
+_STRAGGLING = 1.5
+_MOST_STRAGGLERS, _MOST_NUMBERS = 3, 3
+_LANE = 0.1
 
 
 def against_rate(panels: Sequence[tuple[str, pd.DataFrame, str]], methods: list[str]) -> Figure:
@@ -38,13 +43,18 @@ def against_rate(panels: Sequence[tuple[str, pd.DataFrame, str]], methods: list[
         means, spreads = groups.mean().unstack(), groups.std().unstack()
         # Methods stand a little apart, so that their bars do not hide each other.
         room = 0.25 * min(np.diff(rates), default=1) / len(methods)
+        stragglers = _stragglers(means, spreads.fillna(0), metric)
         for method in means:
             index = methods.index(str(method))
             x, y = means.index + room * (index - (len(methods) - 1) / 2), means[method].to_numpy()
+            if method in stragglers:
+                _off_scale(axes, x, y, index, stragglers.index(method), metric)
+                continue
             axes.plot(x, y, **_style(index))
             low, high = y - spreads[method].to_numpy(), y + spreads[method].to_numpy()
             bars = np.column_stack([low, high, np.full(len(y), np.nan)]).ravel()
             axes.plot(np.repeat(x, 3), bars, color=_style(index)["color"], linewidth=0.7, alpha=0.6)
+        _leave_room(axes, len(stragglers), metric)
         ticks = rates[:: math.ceil(len(rates) / _MOST_TICKS)]
         axes.set_xticks(ticks, [percent(rate) for rate in ticks])
         axes.set(title=_short(title), xlabel="missing")
@@ -56,10 +66,18 @@ def against_time(tests: Mapping[str, pd.DataFrame], metric: str, methods: list[s
     figure, grid = _grid(len(tests), methods, shown)
     for axes, (dataset, fits) in zip(grid, tests.items(), strict=True):
         means = fits.groupby("method")[["fit_seconds", metric]].mean()
+        spreads = fits.groupby("method")[[metric]].std().fillna(0)
+        stragglers = _stragglers(means[[metric]].T, spreads.T, metric)
         for method, seconds, score in means.itertuples():
-            axes.plot(seconds, score, **_style(methods.index(method), markersize=7))
+            index = methods.index(method)
+            if method in stragglers:
+                _off_scale(axes, [seconds], [score], index, stragglers.index(method), metric)
+            else:
+                axes.plot(seconds, score, **_style(index, markersize=7))
         _logarithmic(axes, means["fit_seconds"].to_numpy())
         axes.margins(y=0.12)
+        axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
+        _leave_room(axes, len(stragglers), metric)
         axes.set(title=_short(dataset), xlabel="seconds", ylabel=metric_heading(metric))
     return figure
 
@@ -153,6 +171,41 @@ def critical_difference(ranks: Mapping[str, float], gap: float) -> Figure:
     axes.spines["top"].set_visible(True)
     axes.grid(False)
     return figure
+
+
+def _stragglers(means: pd.DataFrame, spreads: pd.DataFrame, metric: str) -> list[Any]:
+    """Return the methods, worst first, so far behind that they would flatten the others' lines."""
+    merits = means.dropna(how="all", axis="columns") * sign(metric)
+    order = list(merits.max().sort_values(kind="stable").index)
+    for n_behind in range(min(_MOST_STRAGGLERS, len(order) - 2, len(order) // 2), 0, -1):
+        rest = order[n_behind:]
+        low, high = (merits - spreads)[rest].min().min(), (merits + spreads)[rest].max().max()
+        if 0 < _STRAGGLING * (high - low) < low - merits[order[n_behind - 1]].max():
+            return order[:n_behind]
+    return []
+
+
+def _off_scale(axes: Axes, xs: Any, ys: Any, index: int, lane: int, metric: str) -> None:
+    """Show a straggler's values as numbers, in a lane along the panel's worse edge."""
+    height, style = 0.5 + sign(metric) * (_LANE * (lane + 0.5) - 0.5), _style(index, linewidth=0)
+    along = axes.get_xaxis_transform()
+    points = [(x, y) for x, y in zip(xs, ys, strict=True) if not math.isnan(y)]
+    for x, y in points[:: math.ceil(len(points) / _MOST_NUMBERS)]:
+        axes.plot(x, height, transform=along, **style)
+        side, shift = ("right", -4) if x == points[-1][0] else ("left", 4)
+        place: Any = {"xycoords": along, "xytext": (shift, 0), "textcoords": "offset points"}
+        axes.annotate(f"{y:.2f}", (x, height), ha=side, va="center", size=7, **place)
+
+
+def _leave_room(axes: Axes, n_lanes: int, metric: str) -> None:
+    if not n_lanes:
+        return
+    low, high = axes.get_ylim()
+    more = (high - low) * (1 / (1 - _LANE * n_lanes) - 1)
+    axes.set_yticks([tick for tick in axes.get_yticks() if low <= tick <= high])
+    axes.set_ylim((low - more, high) if sign(metric) > 0 else (low, high + more))
+    lanes = (low - more, low) if sign(metric) > 0 else (high, high + more)
+    axes.axhspan(*lanes, color="#f1f3f5", zorder=0)
 
 
 def _grid(n_panels: int, names: list[str], shown: set[str]) -> tuple[Figure, list[Axes]]:

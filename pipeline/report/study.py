@@ -13,7 +13,7 @@ from labelgap.algorithms import significance
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.folder import DETAILS, PROVENANCE, RESULTS
 from labelgap.pipeline.store import require_known_version
-from labelgap.pipeline.summary import Summary, higher_is_better, summarise
+from labelgap.pipeline.summary import Summary, sign, summarise
 
 TRIAL = ["missing", "split_seed", "mask_seed"]
 _SHARE_OF_TRIALS = 0.9
@@ -94,10 +94,6 @@ class Study:
         ranks = significance.average_ranks(table.to_numpy())
         order = sorted(zip(ranks, -table.mean(), range(len(ranks)), strict=True))
         return table.iloc[:, [column for *_, column in order]]
-
-
-def sign(metric: str) -> int:
-    return 1 if higher_is_better(metric) else -1
 
 
 def comparable(table: pd.DataFrame, share: float) -> pd.DataFrame:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from labelgap.algorithms import significance
 from labelgap.algorithms.arrays import Array
-from labelgap.pipeline.report.blocks import listed, p_value
+from labelgap.pipeline.report.blocks import p_value
 from labelgap.pipeline.report.study import Study
+from labelgap.pipeline.wording import listed
 
 FEWEST_SPLITS = 3
 _NAMES_SHOWN = 3

@@ -10,14 +10,13 @@ from labelgap.pipeline.report.blocks import (
     Headline,
     Section,
     Table,
-    counted,
-    listed,
     metric_heading,
     metric_name,
     number,
 )
-from labelgap.pipeline.report.study import TRIAL, Study, sign
-from labelgap.pipeline.spec import percent
+from labelgap.pipeline.report.study import TRIAL, Study
+from labelgap.pipeline.summary import sign
+from labelgap.pipeline.wording import counted, listed, percent
 
 
 def answer(study: Study) -> Section:

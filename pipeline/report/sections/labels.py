@@ -10,7 +10,7 @@ import pandas as pd
 from labelgap.pipeline.report import plots
 from labelgap.pipeline.report.blocks import Block, Plot, Section, Table, number
 from labelgap.pipeline.report.study import Study
-from labelgap.pipeline.spec import percent
+from labelgap.pipeline.wording import percent
 
 _LABELS_DRAWN = 20
 _METHODS_LISTED = 3

@@ -2,16 +2,10 @@
 
 from labelgap.algorithms import significance
 from labelgap.pipeline.report import verdicts
-from labelgap.pipeline.report.blocks import (
-    Best,
-    Block,
-    Section,
-    Table,
-    listed,
-    metric_heading,
-    number,
-)
-from labelgap.pipeline.report.study import Study, sign
+from labelgap.pipeline.report.blocks import Best, Block, Section, Table, metric_heading, number
+from labelgap.pipeline.report.study import Study
+from labelgap.pipeline.summary import sign
+from labelgap.pipeline.wording import listed
 
 _ORDERS = ("first", "second", "high")
 

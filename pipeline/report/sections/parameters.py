@@ -10,8 +10,9 @@ import pandas as pd
 
 from labelgap.pipeline.report import plots
 from labelgap.pipeline.report.blocks import Plot, Section, Table, metric_name, number
-from labelgap.pipeline.report.study import TRIAL, Study, sign
-from labelgap.pipeline.spec import percent
+from labelgap.pipeline.report.study import TRIAL, Study
+from labelgap.pipeline.summary import sign
+from labelgap.pipeline.wording import percent
 
 Axes: TypeAlias = dict[str, list[Any]]
 """The values that were tried, for each parameter that has several."""

@@ -18,14 +18,14 @@ from labelgap.pipeline.report.blocks import (
     Plot,
     Section,
     Table,
-    counted,
     metric_heading,
     metric_name,
     number,
     p_value,
 )
-from labelgap.pipeline.report.study import Study, sign
-from labelgap.pipeline.spec import percent
+from labelgap.pipeline.report.study import Study
+from labelgap.pipeline.summary import sign
+from labelgap.pipeline.wording import counted, percent
 
 
 def ranks(study: Study) -> Section:

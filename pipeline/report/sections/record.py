@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from labelgap.pipeline.report.blocks import Block, Section, Table, listed, number
+from labelgap.pipeline.report.blocks import Block, Section, Table, number
 from labelgap.pipeline.report.study import Study
-from labelgap.pipeline.spec import percent
+from labelgap.pipeline.wording import listed, percent
 
 _PROTOCOL = ("split", "test_size", "split_seeds", "pattern", "mask_seeds", "folds", "select_by")
 

@@ -13,17 +13,17 @@ from labelgap.pipeline.report.blocks import (
     Plot,
     Section,
     Table,
-    listed,
     metric_heading,
     number,
 )
 from labelgap.pipeline.report.sections.parameters import Axes, edges, validated_axes
-from labelgap.pipeline.report.study import Study, sign
+from labelgap.pipeline.report.study import Study
 from labelgap.pipeline.results import METRIC_COLUMNS
-from labelgap.pipeline.spec import percent
-from labelgap.pipeline.summary import Summary
+from labelgap.pipeline.summary import Summary, sign
+from labelgap.pipeline.wording import listed, percent
 
 _SPREAD = "Mean ± standard deviation over seeds."
+_BAND = "A method far behind the others has its values in a grey band."
 _MOST_UNFOLDED = 3
 
 
@@ -76,7 +76,8 @@ def _dataset(study: Study, name: str, axes: dict[str, Axes]) -> Iterator[Block]:
     def curves(kind: str, metrics: list[str]) -> Plot:
         panels = [(metric_heading(metric), fits, metric) for metric in metrics]
         draw = partial(plots.against_rate, panels, study.methods)
-        return Plot(f"{kind} {name}", f"{name}: {kind} against the missing rate", draw, _SPREAD)
+        title = f"{name}: {kind} against the missing rate"
+        return Plot(f"{kind} {name}", title, draw, f"{_SPREAD} {_BAND}")
 
     yield curves("metrics", main)
     tuned = [each for each in study.summaries if each.dataset == name and each.method in axes]

@@ -1,4 +1,4 @@
-"""What a sweep shows in MLflow: a record for each run. `tracking` sends them."""
+"""What a sweep shows in MLflow: a record for each run. `client` sends them."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -7,17 +7,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
-
 from labelgap.algorithms.metrics import METRICS
 from labelgap.pipeline.folder import PROVENANCE, REPORT, SPEC
 from labelgap.pipeline.jobs import Job
 from labelgap.pipeline.plan import Plan
 from labelgap.pipeline.report.writing import report_digest, report_files
-from labelgap.pipeline.results import tested
-from labelgap.pipeline.spec import percent
+from labelgap.pipeline.results import Results
 from labelgap.pipeline.store import Store
 from labelgap.pipeline.summary import Summary, summarise
+from labelgap.pipeline.wording import percent
+
+LINEAR = {
+    *("WSML", "LSML", "LLSF", "Maxide", "MLRGL", "RankSVM", "LEAD", "BinaryRelevance"),
+    *("ClassifierChains", "CalibratedLabelRanking", "LabelPowerset", "RAkEL"),
+}
+"""Learners whose models hold no training row, unless they are given a kernel or an estimator."""
+
+_MODEL_TAG = "labelgap.model"
+_WITHHELD = 'It may contain training rows. Set log_models = "all" to send it.'
 
 
 class Source(NamedTuple):
@@ -42,20 +49,27 @@ class Record:
     model: Callable[[], bytes | None] | None = None
 
 
-def records(plan: Plan, results: pd.DataFrame, store: Store, folder: Path) -> Iterator[Record]:
+def records(
+    plan: Plan, results: Results, store: Store, folder: Path, *, leave_machine: bool
+) -> Iterator[Record]:
     """Yield the test runs after the grid, so that MLflow's newest-first list opens on them."""
+    fits = results.table.to_pandas()
     if plan.spec.log_grid:
-        yield from map(_record, summarise(results, "validation"))
+        yield from map(_record, summarise(fits, "validation"))
     with_model = {
         (job.trial.dataset, job.trial.missing, job.method.name): job
-        for job, outcome in tested(plan, store)
-        if job.keeps_model and not outcome.error
+        for job, _ in results.tests
+        if job.keeps_model
     }
-    for summary in summarise(results, "test"):
+    is_guarded = leave_machine and plan.spec.log_models != "all"
+    for summary in summarise(fits, "test"):
         record = _test_record(plan, summary, folder)
-        if job := with_model.get((summary.dataset, summary.missing, summary.method)):
-            model = partial(store.model, plan.model_key(job))
-            record = replace(record, tags=record.tags | _model_tags(plan, job), model=model)
+        job = with_model.get((summary.dataset, summary.missing, summary.method))
+        if job and is_guarded and not _holds_only_weights(job):
+            record.tags["model_withheld"] = _WITHHELD
+        elif job:
+            record.tags.update({"model_params": job.points[0], _MODEL_TAG: plan.model_key(job)})
+            record = replace(record, model=partial(store.model, plan.model_key(job)))
         yield record
 
 
@@ -99,8 +113,10 @@ def _test_record(plan: Plan, summary: Summary, folder: Path) -> Record:
     return replace(record, metrics=record.metrics | spreads, source=source, files=files)
 
 
-def _model_tags(plan: Plan, job: Job) -> dict[str, str]:
-    return {"model_params": job.points[0], "labelgap.model": plan.model_key(job)}
+def _holds_only_weights(job: Job) -> bool:
+    learner, params = job.method.classes[job.method.learner], json.loads(job.points[0])
+    is_plain = "estimator" not in params and params.get("kernel", "linear") == "linear"
+    return is_plain and learner.__module__.startswith("labelgap.") and learner.__name__ in LINEAR
 
 
 def _by_seed(summary: Summary) -> str:

@@ -13,10 +13,12 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlencode
 
+import psutil
+
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.folder import MLFLOW_ARTIFACTS, MLFLOW_DATABASE, PROVENANCE, default_parent
 from labelgap.pipeline.processes import descendants, kill
-from labelgap.pipeline.views import links
+from labelgap.pipeline.tracking.views import links
 
 MLFLOW_SETTINGS = {
     # MLflow contacts outside addresses unless these two are set.
@@ -60,7 +62,6 @@ def serve(
     command = [sys.executable, "-m", "mlflow", "ui", "--host", _HOST, "--port", str(port)]
     command += ["--workers", "1", "--backend-store-uri", database_uri(folder / MLFLOW_DATABASE)]
     command += ["--artifacts-destination", (folder.resolve() / MLFLOW_ARTIFACTS).as_uri()]
-    earlier = descendants()
     with tempfile.TemporaryFile() as log:
         server = subprocess.Popen(command, env=os.environ | MLFLOW_SETTINGS, stdout=log, stderr=log)
         try:
@@ -73,7 +74,10 @@ def serve(
                 time.sleep(0.2)
             yield _links(folder, port), server
         finally:
-            kill(descendants() - earlier)
+            if server.poll() is None:
+                root = psutil.Process(server.pid)
+                kill({root} | descendants([root]))
+            server.wait()
 
 
 def _links(folder: Path, port: int) -> dict[str, str]:

@@ -1,22 +1,29 @@
-"""Saved views of an experiment in MLflow's web interface, and the links that open them."""
+"""Saved views of an experiment in MLflow's web interface, and the links that open them.
+
+MLflow has no API for these, so the tags copy what its Share button stores. A version that reads
+them no more still opens each link on the experiment's runs. A browser test guards the format.
+"""
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
+
+if TYPE_CHECKING:
+    from labelgap.pipeline.plan import Plan
 
 _STATE = "mlflow.sharedViewState."
 _INDEX = "labelgap.views"
 
 
-def view_tags(
-    metric: str, dataset: str, rate: float, grid_rate: float, axes: Mapping[str, Sequence[str]]
-) -> dict[str, str]:
+def view_tags(plan: "Plan") -> dict[str, str]:
     """Return experiment tags for the test runs, their bar charts, and each method's grid.
 
-    The charts open on one dataset and rate. `axes` names each tuned method's parameters.
+    The charts open on the first dataset and rate.
     """
+    metric, (dataset, rate, *_) = plan.spec.select_by, next(plan.trials())
+    grid_rate = next(plan.choosing_trials()).missing
     metrics = list(dict.fromkeys([metric, f"{metric}_std", "micro_f1", "hamming_loss"]))
     columns = [f"metrics.`{name}`" for name in metrics]
     columns += [f"params.`{name}`" for name in ("dataset", "method", "missing")]
@@ -25,7 +32,9 @@ def view_tags(
         "Test runs": {"searchFilter": _filter(stage="test"), "selectedColumns": columns},
         "Methods compared": _charts(_filter(stage="test", dataset=dataset, missing=rate), bars),
     }
-    for method, names in axes.items():
+    for method in plan.validated if plan.spec.log_grid else []:
+        if not (names := plan.axes(method)):
+            continue
         runs = _filter(stage="validation", method=method, dataset=dataset, missing=grid_rate)
         lines = {"type": "PARALLEL", "selectedParams": names, "selectedMetrics": [metric]}
         views[f"Parameters of {method}"] = _charts(runs, [lines | {"showAllRuns": True}])

@@ -1,28 +1,31 @@
-"""Mirror a sweep's results in MLflow. This is the only module that imports it, in the driver."""
+"""Mirror a sweep's results in MLflow, each run once."""
 
 import json
 import logging
 import os
-import shutil
+import sqlite3
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+from sqlalchemy import Engine, event
 
 from labelgap.pipeline.fingerprints import digest
 from labelgap.pipeline.folder import (
     MLFLOW_ARTIFACTS,
     MLFLOW_DATABASE,
+    folder_identity,
     replacing,
     set_aside_if_damaged,
 )
-from labelgap.pipeline.records import Record, Source
-from labelgap.pipeline.ui import MLFLOW_SETTINGS, database_uri
+from labelgap.pipeline.tracking.records import Record, Source
+from labelgap.pipeline.tracking.ui import MLFLOW_SETTINGS, database_uri
 
 os.environ.update(MLFLOW_SETTINGS)
 # By default a server that is down is retried for minutes.
@@ -68,37 +71,36 @@ class Tracker:
             if experiment.lifecycle_stage == "deleted":
                 self._client.restore_experiment(self.experiment_id)
 
+        self._identity = folder_identity(folder)
+        runs = list(self._runs())
+        self._obsolete = {run.info.run_id for run in runs}
+        self._logged = {
+            run.data.tags.get(_KEY_TAG): run.info.run_id
+            for run in runs
+            if run.info.status != "RUNNING"
+        }
+
     def set_tags(self, tags: Mapping[str, str]) -> None:
         for key, value in tags.items():
             self._client.set_experiment_tag(self.experiment_id, key, value)
 
-    def mirror(self, records: Iterable[Record], identity: str, on_each: Callable[[], None]) -> None:
-        """Make the runs of the folder with this `identity` those of the records, once each.
+    def keep(self, record: Record) -> None:
+        """Log a run, unless one with the same contents is there and has ended."""
+        key = digest([record.tags, record.params, record.metrics, record.source])
+        if key in self._logged:
+            self._obsolete.remove(self._logged[key])
+        else:
+            self._log(record, {_FOLDER_TAG: self._identity, _KEY_TAG: key})
 
-        A run is known by a digest of its contents, and counts only once it has ended. Runs that
-        are out of date or half written go to MLflow's bin.
-        """
-        obsolete, logged = set(), {}
-        for run in self._runs(identity):
-            obsolete.add(run.info.run_id)
-            if run.info.status != "RUNNING":
-                logged[run.data.tags.get(_KEY_TAG)] = run.info.run_id
-        for record in records:
-            key = digest([record.tags, record.params, record.metrics, record.source])
-            if key in logged:
-                obsolete.remove(logged[key])
-            else:
-                self._log(record, {_FOLDER_TAG: identity, _KEY_TAG: key})
-            on_each()
-        for run_id in obsolete:
+    def discard_the_rest(self) -> None:
+        """Move this folder's other runs, which are out of date or half written, to MLflow's bin."""
+        for run_id in self._obsolete:
             self._client.delete_run(run_id)
 
-    def _runs(self, identity: str) -> Iterator[Run]:
-        token = None
+    def _runs(self) -> Iterator[Run]:
+        ours, token = f"tags.`{_FOLDER_TAG}` = '{self._identity}'", None
         while True:
-            page = self._client.search_runs(
-                [self.experiment_id], f"tags.`{_FOLDER_TAG}` = '{identity}'", page_token=token
-            )
+            page = self._client.search_runs([self.experiment_id], ours, page_token=token)
             yield from page
             if not (token := page.token):
                 return
@@ -160,8 +162,30 @@ def _dataset_input(source: Source) -> DatasetInput:
 def _own_database(path: Path) -> str:
     set_aside_if_damaged(path)
     if not path.exists() or not path.stat().st_size:
-        # MLflow builds a database in many steps, and cannot open one that stopped halfway.
-        with tempfile.TemporaryDirectory() as scratch, replacing(path) as draft:
-            MlflowClient(database_uri(Path(scratch, path.name)))
-            shutil.copyfile(Path(scratch, path.name), draft)
+        with replacing(path) as draft:
+            draft.write_bytes(_empty_database())
+        _skip_syncing(path)
     return database_uri(path)
+
+
+@cache
+def _empty_database() -> bytes:
+    # MLflow builds a database in many steps, and cannot open one that stopped halfway.
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, MLFLOW_DATABASE)
+        _skip_syncing(path)
+        MlflowClient(database_uri(path))
+        return path.read_bytes()
+
+
+def _skip_syncing(path: Path) -> None:
+    """Spare six waits for the disk a run. A new database holds nothing that the store lacks."""
+    file = str(path.resolve())
+
+    def on_connect(connection: object, _: object) -> None:
+        if isinstance(connection, sqlite3.Connection):
+            _, _, opened = connection.execute("PRAGMA database_list").fetchone()
+            if opened == file:
+                connection.execute("PRAGMA synchronous = OFF")
+
+    event.listen(Engine, "connect", on_connect)

@@ -7,9 +7,9 @@ from itertools import groupby
 import pandas as pd
 
 from labelgap.pipeline.plan import Plan
-from labelgap.pipeline.spec import percent
 from labelgap.pipeline.summary import Summary, higher_is_better, summarise
 from labelgap.pipeline.terminal import print_table
+from labelgap.pipeline.wording import percent
 
 _PROBLEMS_SHOWN = 5
 
