@@ -19,7 +19,7 @@ from labelgap.algorithms.auto.folds import Folds
 from labelgap.algorithms.auto.forest import strongest_columns
 
 _DEPTH, _RATE, _PENALTY = 3, 0.2, 5.0
-_CUTS_A_ROUND, _LABELS_A_BATCH = 100, 12
+_FEWEST_DRAWS, _LABELS_A_BATCH = 100, 12
 _MOST_ROUNDS, _PATIENCE = 200, 8
 # A round must remove this share of the held-out loss to count as progress.
 _PROGRESS = 1e-3
@@ -123,11 +123,11 @@ def _grow(
     _, group, sizes = np.unique(columns, return_inverse=True, return_counts=True)
     even, earned = sizes[group] ** -0.5, np.full(len(sizes), 1e-9)
     even *= _EXPLORED / even.sum()
-    start = loss.best_constant()
+    start, n_draws = loss.best_constant(), max(len(sizes) // 2, _FEWEST_DRAWS)
     scores = np.zeros(loss.known.T.shape, np.float32) + start[:, None]
     while True:
         bounds = np.cumsum(even + (earned / sizes * ((1 - _EXPLORED) / earned.sum()))[group])
-        drawn = np.unique(np.append(np.searchsorted(bounds[:-1], rng.random(_CUTS_A_ROUND)), 0))
+        drawn = np.unique(np.append(np.searchsorted(bounds[:-1], rng.random(n_draws)), 0))
         answers = dense(by_column[columns[drawn]]) > values[drawn, None]
         derivatives = np.stack([part.T for part in loss.derivatives(scores.T)])
         chosen, gains, steps, leaves = _best_trees(answers, derivatives)

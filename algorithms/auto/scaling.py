@@ -14,6 +14,8 @@ _NEARLY_FULL, _LARGER = 0.9, 20
 # The words together weigh as much as this many measurements, or as all if there are more.
 _WORDS_AS_MEASUREMENTS = 10
 _N_KNOTS = 128
+# The log-like curve bends past this many typical deviations, so it spares a bell-shaped column.
+_NEARLY_STRAIGHT = 2.5
 _SMALLEST_GAP_SHARE = 0.02
 _LARGEST = 1e150
 
@@ -116,9 +118,8 @@ def _curve(ordered: Array, by_rank: bool) -> tuple[Array, Array]:
         heights = (below + up_to).astype(float)
     else:
         offsets = knots - knots[_N_KNOTS // 2]
-        heights = np.arcsinh(
-            offsets / np.abs(offsets[1:-1] if offsets[1:-1].any() else offsets).mean()
-        )
+        typical = np.abs(offsets[1:-1] if offsets[1:-1].any() else offsets).mean()
+        heights = np.arcsinh(offsets / (_NEARLY_STRAIGHT * typical))
     # At full variance, the few rows that differ in a nearly constant column would be outliers.
     commonest = max((up_to - below).max() / len(ordered), 0.5)
     spread = (4 * commonest * (1 - commonest)) ** 0.25
