@@ -63,7 +63,6 @@ class Remoteness:
                 del waiting[row]
 
 
-@config_context(working_memory=_BLOCK_MEGABYTES)
 def find_remoteness(data: Dataset) -> Remoteness | None:
     """Compare how far blank and known cells lie from a known cell of their label."""
     random, known = np.random.default_rng(0), ~np.isnan(data.Y)
@@ -80,7 +79,8 @@ def find_remoteness(data: Dataset) -> Remoteness | None:
     )
 
     def distances(rows: Array, cells: Array) -> Array:
-        lengths, others = search.kneighbors(X[rows], min(_NEIGHBORS, len(known)))
+        with config_context(working_memory=_BLOCK_MEGABYTES):
+            lengths, others = search.kneighbors(X[rows], min(_NEIGHBORS, len(known)))
         counts = known[others] & (others != rows[:, None])[..., None]
         return np.sort(np.where(counts, lengths[..., None], np.inf).min(axis=1)[cells[rows]])
 
@@ -96,9 +96,9 @@ def find_remoteness(data: Dataset) -> Remoteness | None:
         return None
     widest = gaps.argmax()
 
-    @config_context(working_memory=_BLOCK_MEGABYTES)
     def find_close(rows: Array) -> list[Array]:
-        found = search.radius_neighbors(X[rows], radii[widest] + 1e-6, return_distance=False)
+        with config_context(working_memory=_BLOCK_MEGABYTES):
+            found = search.radius_neighbors(X[rows], radii[widest] + 1e-6, return_distance=False)
         return [np.append(near[labelled[near]], row) for row, near in zip(rows, found, strict=True)]
 
     order = random.permutation(np.flatnonzero(labelled))
