@@ -5,6 +5,7 @@ those of Ray.
 """
 
 import re
+import shutil
 import tomllib
 from pathlib import Path
 
@@ -39,7 +40,12 @@ def users_tickets(_):
     return {"frame": tickets, "new_frame": tickets}
 
 
-GIVEN = {"data.md": users_data, "filling.md": users_tickets}
+def users_results(_):
+    shutil.copytree(ROOT / "tests/fixtures/sweep-format-1", "results/demo")
+    return {}
+
+
+GIVEN = {"results.md": users_results, "data.md": users_data, "filling.md": users_tickets}
 
 
 @each_page

@@ -252,7 +252,7 @@ def test_methods_are_compared_on_what_all_of_them_have():
 def test_a_partial_sweep_in_a_moved_folder(folder, tmp_path, n_tests, opening):
     out, table = shutil.copytree(folder / "out", tmp_path / "out"), results(folder)
     kept = [table[table.stage == "validation"][:30], table[table.stage == "test"][:n_tests]]
-    pd.concat(kept).to_parquet(out / "results.parquet")
+    pd.concat(kept).drop(columns="ndcg_at_k").to_parquet(out / "results.parquet")  # An older one.
     (out / "report" / "tables" / "mine.csv").touch()
     assert CliRunner().invoke(app, ["report", str(out)], catch_exceptions=False).exit_code == 0
     assert f"partial: {30 + n_tests} of {len(table)} fits" in page_text(tmp_path)

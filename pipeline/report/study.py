@@ -12,6 +12,7 @@ import pyarrow as pa
 from labelgap.algorithms import significance
 from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.folder import DETAILS, PROVENANCE, RESULTS
+from labelgap.pipeline.results import SCHEMA
 from labelgap.pipeline.store import require_known_version
 from labelgap.pipeline.summary import Summary, sign, summarise
 
@@ -119,4 +120,6 @@ def read_study(folder: Path) -> Study:
         except (ValueError, pa.ArrowException) as error:
             raise InputError(f"{path} is damaged ({error}). Run the sweep again.") from error
     require_known_version(contents[PROVENANCE]["format_version"], folder)
-    return Study(contents[RESULTS], contents[PROVENANCE], contents[DETAILS])
+    # An older folder lacks the metrics that have been added since.
+    results = contents[RESULTS].reindex(columns=SCHEMA.names)
+    return Study(results, contents[PROVENANCE], contents[DETAILS])

@@ -27,6 +27,8 @@ MLFLOW_SETTINGS = {
     # Its job runners take gigabytes. Like its gateway, they serve nothing that a sweep logs.
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    # Its assistant would run shell commands on this machine for anyone who is logged in to it.
+    "MLFLOW_ENABLE_ASSISTANT_SANDBOX": "true",
     # It would copy the working folder's uv.lock, with its addresses, into every model.
     "MLFLOW_UV_AUTO_DETECT": "false",
 }

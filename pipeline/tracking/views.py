@@ -60,7 +60,9 @@ def _charts(runs: str, charts: list[dict[str, Any]]) -> dict[str, Any]:
     return {
         "searchFilter": runs,
         "runsHiddenMode": "SHOWALL",
-        "compareRunSections": [section | {"columns": len(charts), "cardHeight": 500}],
+        "compareRunSections": [
+            section | {"columns": 1, "cardHeight": 500 if len(charts) == 1 else 300}
+        ],
         "compareRunCharts": [common | {"uuid": f"chart{i}"} | c for i, c in enumerate(charts)],
     }
 
