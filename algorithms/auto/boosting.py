@@ -20,7 +20,7 @@ from labelgap.algorithms.auto.forest import strongest_columns
 
 _DEPTH, _RATE, _PENALTY = 3, 0.2, 5.0
 _FEWEST_DRAWS, _LABELS_A_BATCH = 100, 12
-_MOST_ROUNDS, _PATIENCE = 200, 8
+_MOST_ROUNDS, _PATIENCE = 200, 6
 # A round must remove this share of the held-out loss to count as progress.
 _PROGRESS = 1e-3
 # This share of the cuts is drawn evenly. The gains that steer the rest fade by this factor a round.

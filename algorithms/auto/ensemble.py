@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -95,49 +96,36 @@ def fit_ensemble(
     views = [scaling.apply(X) for scaling in scalings]
     n_folds = effort.n_folds if len(Y) <= _MANY_ROWS else max(effort.n_folds // 2, 3)
     folds = Folds.cut(Y, n_folds, seed)
-    prior, held_out_prior = log_odds(Loss(Y).rates), log_odds(folds.held_out_rates())
-
-    tried: list[Candidate] = []
-
-    def opinions() -> tuple[list[Array], Array]:
-        start = np.r_[np.full(len(tried), _BOLDNESS / len(tried)), 1 - _BOLDNESS]
-        return [*(one.held_out for one in tried), held_out_prior], start
-
-    def helps(labels: Array, held_out: Array) -> bool:
-        inputs, start = opinions()
-        theirs, channel = [part[:, labels] for part in inputs], Channel(noise, 1 - noise)
-        gain = gain_from(held_out[:, labels], Y[:, labels], theirs, start, channel)
-        return gain > _WORTH_BOOSTING
-
-    noise = 0.0
+    panel, noise = _Panel(folds), 0.0
     last_ridge = [recipe for recipe in recipes if not recipe.logistic][-1]
     for recipe in recipes:
         begin(recipe.name)
         landmarks = effort.landmarks(len(Y), Y.shape[1], rng)
-        tried.append(try_recipe(recipe, views[recipe.by_rank], folds, landmarks, noise))
+        panel.add(try_recipe(recipe, views[recipe.by_rank], folds, landmarks, noise))
         # Flips only shift and shrink a least-squares fit, so those come first and reveal them.
         if recipe is last_ridge and not positives_only:
-            noise = estimate_noise(folds.Y, *opinions())
+            noise = panel.noise()
     if effort.n_trees:
         begin(FOREST)
-        tried.append(try_forest(views[1], len(scalings[1].words), folds, effort.n_trees, rng))
+        panel.add(try_forest(views[1], len(scalings[1].words), folds, effort.n_trees, rng))
         begin(BOOSTING)
-        if boosted := try_boosting(views[1], Cuts(*scalings[1].cuts()), folds, noise, rng, helps):
-            tried.append(boosted)
+        cuts = Cuts(*scalings[1].cuts())
+        panel.add(try_boosting(views[1], cuts, folds, noise, rng, partial(panel.gains_from, noise)))
 
     begin("blend")
     if noise:  # What looked like flips may have been the first models' own mistakes.
-        noise = estimate_noise(folds.Y, *opinions())
-    channel, (inputs, start) = Channel(noise, 1 - noise), opinions()
-    blend = fit_blend(folds.Y, inputs, start, channel, by_label=True)
+        noise = panel.noise()
+    blend, from_features = panel.blend(channel := Channel(noise, 1 - noise))
     if positives_only:
-        channel = Channel(0.0, marked_share or estimate_marked_share(Y, blend.scores(inputs)))
-        blend = fit_blend(folds.Y, inputs, start, channel, by_label=True)
-    from_features = blend.scores(inputs)
-    best = blend.scores([*(one.best for one in tried), np.where(np.isnan(Y), prior, inputs[-1])])
-    penalties, finishers = {one.name: one.C for one in tried}, [one.finish for one in tried]
-    tried.clear()
-    inputs.clear()
+        channel = Channel(0.0, marked_share or estimate_marked_share(Y, from_features))
+        blend, from_features = panel.blend(channel)
+    prior = log_odds(Loss(Y).rates)
+    best = blend.scores(
+        [*(one.best for one in panel.tried), np.where(np.isnan(Y), prior, panel.prior)]
+    )
+    penalties = {one.name: one.C for one in panel.tried}
+    finishers = [one.finish for one in panel.tried]
+    del panel
 
     begin("other labels")
     context, in_context = fit_context(best, folds, channel, effort.n_prototypes, rng)
@@ -149,3 +137,33 @@ def fit_ensemble(
     members = [finish(filled) if weight.any() else None for finish, weight in pairs]
     ensemble = Ensemble(scalings, members, prior, blend, context)
     return Fit(ensemble, penalties, from_features, in_context)
+
+
+class _Panel:
+    """The models that have been tried, with their held-out opinions beside the base rates'."""
+
+    def __init__(self, folds: Folds) -> None:
+        self._Y, self.prior = folds.Y, log_odds(folds.held_out_rates())
+        self.tried: list[Candidate] = []
+
+    def add(self, candidate: Candidate | None) -> None:
+        if candidate:
+            self.tried.append(candidate)
+
+    def noise(self) -> float:
+        return estimate_noise(self._Y, *self._opinions())
+
+    def gains_from(self, noise: float, labels: Array, held_out: Array) -> bool:
+        inputs, start = self._opinions()
+        theirs, channel = [part[:, labels] for part in inputs], Channel(noise, 1 - noise)
+        return gain_from(held_out, self._Y[:, labels], theirs, start, channel) > _WORTH_BOOSTING
+
+    def blend(self, channel: Channel) -> tuple[Blend, Array]:
+        """Return the blend, and its held-out log-odds."""
+        inputs, start = self._opinions()
+        blend = fit_blend(self._Y, inputs, start, channel, by_label=True)
+        return blend, blend.scores(inputs)
+
+    def _opinions(self) -> tuple[list[Array], Array]:
+        start = np.r_[np.full(len(self.tried), _BOLDNESS / len(self.tried)), 1 - _BOLDNESS]
+        return [*(one.held_out for one in self.tried), self.prior], start

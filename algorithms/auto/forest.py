@@ -13,7 +13,7 @@ from labelgap.algorithms.solvers.neighbors import neighbor_graph
 
 # Trees are grown on at most this much, though every row counts in their leaves.
 _MOST_ROWS, _MOST_COLUMNS, _MOST_TARGETS = 5000, 500, 12
-_FEATURE_SHARE = 0.15
+_FEATURE_SHARE = 0.1
 _DENSE_SHARE = 0.06
 _ROWS_PER_LEAF_ROW = 1500
 # The base rate counts as this many trees.

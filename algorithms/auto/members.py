@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import eye_array
 
 from labelgap.algorithms.arrays import Array, Matrix
-from labelgap.algorithms.auto.boosting import Boosted, Cuts, boost
+from labelgap.algorithms.auto.boosting import Boosted, Cuts, Trees, boost
 from labelgap.algorithms.auto.dual import LogisticLoss, Loss
 from labelgap.algorithms.auto.folds import Folds
 from labelgap.algorithms.auto.forest import Forest, grow_groves
@@ -70,7 +70,7 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     1: Effort((_FOCUSED_RIDGE, _WIDE_RIDGE), 3, 0, 1500, 0, 0),
-    2: Effort(_USUAL, 5, 100, 5000, 2000, 3000),
+    2: Effort(_USUAL, 5, 75, 5000, 2000, 3000),
     3: Effort((*_USUAL, _WIDE_LOGISTIC), 10, 400, 14_000, 6000, 8000),
 }
 
@@ -160,11 +160,13 @@ def try_boosting(
 ) -> Candidate | None:
     """Give up after the first batch of labels, unless it `helps(labels, held_out)` on those."""
     held_out, best = np.empty_like(folds.Y), np.empty_like(folds.Y)
-    batches, rows = [], np.arange(len(folds.Y))
+    batches: list[Trees] = []
+    rows = np.arange(len(folds.Y))
     for trees, by_fold in boost(X, cuts, folds, noise, rng):
         labels = trees.labels
         held_out[:, labels], best[:, labels] = by_fold[folds.of_row, rows], by_fold.mean(axis=0)
-        if not batches and len(labels) < folds.Y.shape[1] and not helps(labels, held_out):
+        is_probe = not batches and len(labels) < folds.Y.shape[1]
+        if is_probe and not helps(labels, held_out[:, labels]):
             return None
         batches.append(trees)
     np.copyto(best, held_out, where=~np.isnan(folds.Y))

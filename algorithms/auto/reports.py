@@ -19,7 +19,7 @@ class Choices:
     n_words, n_measurements : int
         How many feature columns were read as each kind. Those that are all 0 are neither.
     weights : dict of float
-        Each model's share of the blend.
+        Each model's share of the blend, on average over the labels.
     penalties : dict of float
         The C of each model that has one; larger is less regularised.
     noise : float
