@@ -52,7 +52,13 @@ class _Cells(NamedTuple):
 
 
 def fit_blend(
-    Y: Array, inputs: Sequence[Array], start: Array, channel: Channel, *, by_label: bool = False
+    Y: Array,
+    inputs: Sequence[Array],
+    start: Array,
+    channel: Channel,
+    *,
+    by_label: bool = False,
+    stiffness: float = _STIFFNESS,
 ) -> Blend:
     """Maximise the likelihood of the known cells, from out-of-fold inputs.
 
@@ -61,7 +67,7 @@ def fit_blend(
     """
     cells = _sample(Y, inputs, start, channel)
     intercept: float | Array
-    weights, intercept, _ = _regress(cells, start, channel)
+    weights, intercept, _ = _regress(cells, start, channel, pull_to_start=stiffness)
     totals = weights @ cells.values + intercept
     if by_label:
         weights, intercept = _adapt_to_labels(cells, weights, intercept, channel, Y.shape[1])

@@ -15,6 +15,8 @@ _C = 0.7
 # The links only correct a good start, and further steps gain nothing.
 _MAX_ITER = 8
 _MOST_COPIES = 2000
+# Twice a blend's usual, since the copies show it the same cells again.
+_STIFFNESS = 20.0
 # The starting weights of the features' opinion, the linked opinion and the prototypes' opinion.
 _USUAL_WEIGHTS = np.array([0.3, 0.5, 0.2])
 
@@ -66,7 +68,8 @@ def fit_context(
     priors = np.where(unknown, prior, log_odds(folds.held_out_rates()))
     inputs, usual = [*opinions, *_counts(chances, Y), priors], _USUAL_WEIGHTS[: len(opinions)]
     start = np.pad(usual / usual.sum(), (0, len(inputs) - len(usual)))
-    blend = fit_blend(np.where(_is_informed(Y), folds.Y, np.nan), inputs, start, channel)
+    targets = np.where(_is_informed(Y), folds.Y, np.nan)
+    blend = fit_blend(targets, inputs, start, channel, stiffness=_STIFFNESS)
     context = Context(channel, centre, links, prototypes, prior, blend)
     return context, np.where(_is_informed(Y), blend.scores(inputs), base)[:n_rows]
 
