@@ -19,6 +19,8 @@ test-install: $(READY)
 # The two ends of what pyproject.toml allows, each in an environment that uv makes anew.
 test-oldest: VERSION := 3.11
 test-oldest: RESOLUTION := lowest-direct
+# These samples hold scikit-learn's own classifiers, which an older scikit-learn cannot run.
+test-oldest: PYTEST_OPTIONS += -k 'not (test_stored_models and estimator)'
 test-newest: VERSION := 3.14
 test-newest: RESOLUTION := highest
 test-oldest test-newest:
@@ -43,7 +45,7 @@ pins:
 		--no-header --no-annotate pyproject.toml --output-file constraints.txt
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing labelgap into .venv. The first time takes a few minutes and 1.4 GB."
+	@echo "Installing labelgap into .venv. The first time takes a few minutes and 1.3 GB."
 	$(INSTALL) .
 	@touch $@
 

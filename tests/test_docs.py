@@ -8,6 +8,7 @@ import re
 import shutil
 import tomllib
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -15,6 +16,7 @@ import typer
 from manual import PAGES, README, ROOT, blocks, commands, needs_a_server, read
 from typer.testing import CliRunner
 
+from labelgap.algorithms.metrics import METRICS
 from labelgap.pipeline.cli import app
 from labelgap.pipeline.methods import resolve_method
 from labelgap.pipeline.spec import Spec, SpecFile
@@ -49,6 +51,7 @@ GIVEN = {"results.md": users_results, "data.md": users_data, "filling.md": users
 
 
 @each_page
+@patch.dict(METRICS)  # An example registers one more.
 def test_commands_and_python_examples(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     for arguments in commands(read(page)):
@@ -94,7 +97,7 @@ def test_the_commands_options_and_targets_that_it_names_exist(page):
 def test_the_source_files_that_it_names_exist(page):
     folders = r"\.ci|\.src|algorithms|benchmarks|cluster|data|pipeline|tests"
     for name in re.findall(rf"`((?:{folders})/[\w./]*)`", read(page)):
-        assert (ROOT / name).exists()
+        assert (ROOT / name).exists(), name
 
 
 @each_page
