@@ -71,12 +71,14 @@ def test_its_estimates_are_near_the_truth(model, problem):
     assert_allclose(filling.per_label["baseline_accuracy"], commoner, atol=0.07)
 
 
-def test_it_claims_no_skill_on_random_labels():
-    rng = np.random.default_rng(0)
-    Y = hide_labels(rng.random((300, 8)) < 0.3, 0.4, random_state=1)
-    model = AutoLabeler().fit(rng.normal(size=(300, 50)), Y)
-    for estimate in (model.filling_accuracy_, model.prediction_accuracy_):
-        assert estimate.overall["auprc"] < 0.36
+@pytest.mark.parametrize("seed", range(3))
+def test_it_claims_no_skill_on_random_labels(seed):
+    rng = np.random.default_rng(seed)
+    Y = hide_labels(rng.random((700, 8)) < 0.3, 0.4, random_state=rng)
+    model = AutoLabeler().fit(rng.normal(size=(700, 50)), Y)
+    for estimate in (model.filling_accuracy_.overall, model.prediction_accuracy_.overall):
+        assert estimate["auprc"] < np.nanmean(Y) + 0.06
+        assert estimate["accuracy"] < estimate["baseline_accuracy"] + 0.005
 
 
 def test_it_says_what_it_chose(model):
