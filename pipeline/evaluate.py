@@ -105,6 +105,7 @@ def _prepare(data: Dataset, job: Job) -> _Prepared:
         fit_rows, Y_fit = train[rest], masked[rest]
         score_rows, Y_score = train[held_out], masked[held_out]
 
+    data = data.coded_by(fit_rows)
     preprocessor = Preprocessor(job.method.scaling, data.n_text_features)
     X_fit = preprocessor.fit_transform(data.X[fit_rows])
     has_recovery = job.fold is None and trial.missing > 0

@@ -31,6 +31,10 @@ def data_digest(data: Dataset) -> str:
     arrays = [X.data, X.indices, X.indptr] if sparse.issparse(X) else [X]
     arrays += [data.Y] if data.groups is None else [data.Y, data.groups]
     contents = [hashlib.sha256(np.ascontiguousarray(array).data).hexdigest() for array in arrays]
+    if data.columns and data.schema:  # Some training rows may find a use for a left-out column.
+        sheet, used = data.columns.sheet, {coding.column for coding in data.schema.codings}
+        unused = [index for index in data.columns.indices if sheet.names[index] not in used]
+        contents += [digest(sheet.words(index).to_pylist()) for index in unused]
     layout = [data.n_train, data.hierarchy, data.nominal, data.n_text_features]
     return digest([contents, X.shape, data.Y.shape, *layout])
 

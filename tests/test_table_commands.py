@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from labelgap import AutoLabeler, BinaryRelevance, MLkNN
 from labelgap.pipeline import fill_table, load_dataset, load_model, predict_table
 from labelgap.pipeline.cli import app
-from labelgap.pipeline.evaluate import evaluate
+from labelgap.pipeline.evaluate import evaluate, split_rows
 from labelgap.pipeline.loading import read_table
 from labelgap.pipeline.plan import make_plan
 from labelgap.pipeline.results import phases
@@ -268,6 +268,22 @@ def test_a_sweep_reads_text_and_tags_and_keeps_a_model_that_reads_them_too():
     assert outcome.metrics["macro_auc"] > 0.7
     delivery = model.predict(plan.datasets["t"].X)[:, model.label_names.index("delivery")]
     assert_array_equal(predicted.fillna(False).astype(int), delivery)
+
+
+def test_a_category_of_the_test_rows_changes_no_validation_score():
+    Path("s.toml").write_text(
+        'datasets = [{ path = "t.csv", labels = -3, ignore = ["id"] }]\n'
+        "missing = [0.2]\nmask_seeds = [0]\n[methods.binaryrelevance]\nC = [0.1, 1]\n"
+    )
+    sex, scores = np.where(X[:, 0] > 0, "m", "f"), []
+    for _ in range(2):
+        save(pd.concat([pd.DataFrame({"sex": sex}), spelled(Y)], axis=1))
+        plan = make_plan(load_spec("s.toml"))
+        data, trial = plan.datasets["t"], next(plan.trials())
+        job = plan.test_job(trial, "binaryrelevance", plan.grids["binaryrelevance"])
+        scores.append([outcome.metrics for outcome in evaluate(data, job._replace(fold=0))])
+        sex[split_rows(data, plan.protocol, trial.split_seed)[1][0]] = "d"
+    assert scores[0][0] and scores[0] == scores[1]
 
 
 def test_describe_counts_by_hand():

@@ -30,7 +30,7 @@ Unmarked = Annotated[
         "is no in a row that has some label, and unknown in a row that has none.",
     ),
 ]
-Learner = Annotated[str, typer.Option(help="A built-in learner's name.")]
+Learner = Annotated[str, typer.Option(help="A built-in learner's name, or module:Class.")]
 Params = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=VALUE", help="A parameter of the learner, such as effort=1."),
