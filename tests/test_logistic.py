@@ -152,6 +152,11 @@ def test_more_labels_than_a_batch_holds():
     assert_optimal(fit_logistic(X, Y, tol=1e-8), X, Y, 1.0, atol=1e-6)
 
 
+def test_a_weak_penalty_on_wide_text_takes_few_steps():
+    X = features("wide text")
+    assert fit_logistic(X, labels_for(X, n_labels=20), 100).n_iter.mean() < 15
+
+
 def test_each_label_stops_by_itself():
     X = features("text")
     Y = labels_for(X, n_labels=12)

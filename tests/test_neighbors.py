@@ -78,3 +78,9 @@ def test_order_and_ties_hold_across_tiles_for_own_and_new_rows(seed, k, width, u
 def test_differences_below_single_precision_decide(distort, form):
     X = distort(np.random.default_rng(0).normal(size=(400, 3)))
     assert_array_equal(NeighborSearch(form(X)).nearest(8), in_exact_order(X, None, 8))
+
+
+def test_one_row_that_is_equally_far_from_all_others():
+    X = np.random.default_rng(0).choice([-1.0, 1.0], size=(1300, 40))
+    X[700] = 0
+    assert_array_equal(NeighborSearch(X).nearest(5), in_exact_order(X, None, 5))

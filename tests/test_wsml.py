@@ -181,12 +181,23 @@ def test_correlation_penalty_shrinks_C_off_its_diagonal():
 def test_very_sparse_features_give_the_dense_result(shape, tol):
     X, Y, _ = linear_problem(*shape)
     X = (X > 2) * 1.0
-    assert X.mean() < 0.03, "denser input would be multiplied as an array"
+    assert X.mean() < 0.03, "denser input would be squared as an array"
     settings = {"lambda1": 0.05, "lambda5": 0.01, "tol": tol}
     from_dense, from_sparse = (WSML(**settings).fit(form, Y) for form in (X, sparse.csr_array(X)))
     assert from_sparse.ridge_ == pytest.approx(from_dense.ridge_)
     assert_allclose(from_sparse.coef_, from_dense.coef_, atol=1e-5 if tol > 1e-3 else 1e-8)
     assert_allclose(from_sparse.intercept_, from_dense.intercept_, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(300, 100), (60, 400)], ids=["tall", "wide"])
+@pytest.mark.parametrize("offset", [0, 1e8])
+def test_thin_features_give_the_dense_result_even_beside_an_offset_column(shape, offset):
+    X, Y, _ = linear_problem(*shape)
+    X = np.column_stack([X[:, 0] + offset, X[:, 1:] > 1.3])
+    assert 0.03 < (X != 0).mean() < 0.15, "such input is sparse in some products only"
+    model = WSML(lambda1=0.05, lambda5=0.01, tol=1e-9)
+    expected = model.fit(X, Y).coef_
+    assert_allclose(model.fit(sparse.csr_array(X), Y).coef_, expected, atol=1e-8)
 
 
 def test_a_large_offset_changes_only_the_intercept():
