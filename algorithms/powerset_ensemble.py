@@ -29,8 +29,6 @@ Part = LogisticPart | EstimatorPart
 # Fewer classes than this make poor use of a product with the features, and more leave the cache.
 _PART_CLASSES = (24, 64)
 _PREFERRED_PARTS = 4
-# A fit of this size already takes many minutes and up to 8 GB.
-_MAX_MEMBER_CELLS = 100_000_000
 # In `complete`, a class keeps this share of its probability for each known cell it contradicts.
 _CONFLICT_WEIGHT = 0.01
 
@@ -75,16 +73,12 @@ class PowersetEnsemble(Transformation):
         tasks = self._plan(filled_by_logistic(training, C))
         sizes = [sum(len(task.member.patterns) for task in part) for part in tasks]
         model_bytes = 8 * sum(sizes) * (training.X.shape[1] + 1)
-        most_classes = max(len(task.member.patterns) for part in tasks for task in part)
         solver_bytes = multinomial_bytes(len(training.Y), training.X.shape[1], max(sizes))
-        work = f"{type(self).__name__} with {sum(sizes):,} classes"
-        advice = "Use RAkEL with few, small labelsets, or BinaryRelevance."
-        require_memory(model_bytes + solver_bytes, work, advice)
-        if len(training.Y) * most_classes > _MAX_MEMBER_CELLS:
-            raise MemoryError(
-                f"{work} would need about {solver_bytes / 1e9:,.0f} GB for {len(training.Y):,} "
-                f"rows, and the limit for rows times classes is {_MAX_MEMBER_CELLS:,}. {advice}"
-            )
+        require_memory(
+            model_bytes + solver_bytes,
+            f"{type(self).__name__} with {sum(sizes):,} classes",
+            "Use RAkEL with few, small labelsets, or BinaryRelevance.",
+        )
         fit = partial(fit_logistic_part, C=C, tol=self.tol, max_iter=self.max_iter)
         parts = training.shared(
             "logistic powersets",

@@ -158,6 +158,6 @@ def test_members_can_be_fitted_elsewhere_in_any_order(base):
 
 
 def test_a_class_for_each_of_many_rows_is_refused():
-    Y = np.random.default_rng(0).integers(2, size=(10_100, 40))
-    with pytest.raises(MemoryError, match=r"10,100 classes would need about 7 GB.*Use RAkEL"):
-        LabelPowerset().fit(np.zeros((10_100, 1)), Y)
+    Y = np.random.default_rng(0).integers(2, size=(12_000, 40))
+    with pytest.raises(MemoryError, match=r"12,000 classes would need about 9.2 GB.*Use RAkEL"):
+        LabelPowerset().fit(np.zeros((12_000, 1)), Y)

@@ -19,7 +19,7 @@ class LabelPowerset(PowersetEnsemble):
     `predict` gives the likeliest combination. A label's score is its marginal: the summed
     probability of the combinations that contain it. `complete` also conditions on the row's known
     cells. Time and memory grow with rows times combinations, so use `RAkEL` if most rows have a
-    combination of their own. The default model refuses more than 100 million of that product.
+    combination of their own. The default model needs 8 GB at about 120 million of that product.
 
     The original method knows no unknown cells; their treatment is ours. One binary model a label
     first fills them, setting the likeliest to 1 until the label has as many positives as expected.
