@@ -6,7 +6,7 @@ from labelgap.algorithms.arrays import Array
 from labelgap.algorithms.memory import require_memory
 
 # A step passes over a block a dozen times, so blocks are kept small enough for the CPU's cache.
-_BLOCK_CELLS = 30_000
+_BLOCK_CELLS = 60_000
 # How many n×q arrays a fit holds at once, beside its one number for each pair.
 _SCORE_COPIES = 12
 # A row's weight, times the root of its number of pairs.
