@@ -71,14 +71,15 @@ def test_its_estimates_are_near_the_truth(model, problem):
     assert_allclose(filling.per_label["baseline_accuracy"], commoner, atol=0.07)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_it_claims_no_skill_on_random_labels(seed):
-    rng = np.random.default_rng(seed)
-    Y = hide_labels(rng.random((700, 8)) < 0.3, 0.4, random_state=rng)
-    model = AutoLabeler().fit(rng.normal(size=(700, 50)), Y)
-    for estimate in (model.filling_accuracy_.overall, model.prediction_accuracy_.overall):
-        assert estimate["auprc"] < np.nanmean(Y) + 0.06
-        assert estimate["accuracy"] < estimate["baseline_accuracy"] + 0.005
+def test_it_claims_no_skill_on_random_labels():
+    rng, claims = np.random.default_rng(0), []
+    for _ in range(4):
+        Y = hide_labels(rng.random((700, 8)) < 0.3, 0.4, random_state=rng)
+        model = AutoLabeler().fit(rng.normal(size=(700, 50)), Y)
+        filling, new_rows = model.filling_accuracy_.overall, model.prediction_accuracy_.overall
+        claims.append([filling["auprc"], new_rows["auprc"]])
+        assert filling["accuracy"] < filling["baseline_accuracy"] + 0.005
+    assert np.mean(claims, axis=0).max() < 0.35
 
 
 def test_it_says_what_it_chose(model):

@@ -164,6 +164,16 @@ def context():
     return fit_context(base, folds, Channel(), 50, rng())[0], base, Y
 
 
+def test_links_find_no_skill_among_independent_labels():
+    draw, weights = rng(), []
+    for _ in range(30):
+        Y = hide_labels(draw.random((700, 8)) < 0.3, 0.4, random_state=draw)
+        base = np.full(Y.shape, -0.85, np.float32)
+        model, _ = fit_context(base, Folds.cut(Y, 5, 0), Channel(), 0, draw)
+        weights.append(model.blend.weights[1])
+    assert np.mean(weights) < 0.2
+
+
 def test_the_prototypes_vote_equals_a_loop_over_rows():
     Y = linear_problem(20)[1].astype(np.float32)
     chances = rng().uniform(0.1, 0.9, Y.shape).astype(np.float32)

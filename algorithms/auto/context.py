@@ -58,7 +58,9 @@ def fit_context(
     base, folds = base[rows], Folds(folds.Y[rows], folds.of_row[rows])
     chances, unknown = channel.recorded(base).astype(np.float32), np.isnan(folds.Y)
     space = _LinkSpace(chances, Y)
-    fit = folds.fit(space, LogisticLoss, _C, offsets=log_odds(chances), max_iter=_MAX_ITER)
+    # Stratified folds mirror each other's chance co-occurrences, which would pass for skill.
+    at_random = Folds(folds.Y, rng.permutation(n_rows)[rows] % folds.count)
+    fit = at_random.fit(space, LogisticLoss, _C, offsets=log_odds(chances), max_iter=_MAX_ITER)
     opinions = [base, base + np.where(unknown, fit.from_all, fit.held_out)]
     prototypes, centre, links = None, space.centre, fit.coefficients
     del space, fit
