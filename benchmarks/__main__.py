@@ -18,7 +18,7 @@ from labelgap import EmptyLabelWarning
 BENCHMARKS = (
     *("wsml", "wsml_products", "binary_relevance", "tuning", "transformations", "neighbors"),
     *("linear", "ranking", "metrics", "splits", "readers", "large", "approximations", "growth"),
-    *("auto_labeler", "tables", "commands", "scale"),
+    *("capacity", "routes", "formats", "auto_labeler", "tables", "commands", "scale"),
 )
 
 

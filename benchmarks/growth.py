@@ -8,9 +8,8 @@ import tracemalloc
 from collections.abc import Iterator
 from math import log10
 
-from benchmarks.inputs import Split, text_like_split
+from benchmarks.inputs import Split, default_learners, text_like_split
 from benchmarks.timing import Row, timed
-from labelgap.algorithms import learners
 from labelgap.algorithms.base import Learner
 
 _BASE = {"n_rows": 500, "n_features": 300, "n_labels": 10}
@@ -19,10 +18,7 @@ _BASE = {"n_rows": 500, "n_features": 300, "n_labels": 10}
 def run() -> Iterator[Row]:
     base = text_like_split(**_BASE)
     larger = {name: text_like_split(**_BASE | {name: 10 * size}) for name, size in _BASE.items()}
-    for learner in learners.__all__:
-        model = getattr(learners, learner)()
-        if "random_state" in model.get_params():
-            model.set_params(random_state=0)
+    for learner, model in default_learners().items():
         base_seconds, base_bytes = _cost(model, base)
         row = {"Learner": learner, "Base": f"{base_seconds:.2g} s, {base_bytes / 1e6:.1f} MB"}
         for name, split in larger.items():

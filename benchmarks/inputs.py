@@ -1,14 +1,25 @@
-"""Benchmark inputs: the standard splits of real sets, and generated sets like text."""
+"""Benchmark inputs: the learners, standard splits of real sets, and generated sets like text."""
 
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import expit
 
+from labelgap.algorithms import learners
 from labelgap.algorithms.arrays import Array, Matrix
+from labelgap.algorithms.base import Learner
 from labelgap.algorithms.preprocessing import Preprocessor
 from labelgap.pipeline import load_dataset
+
+SHAPES = {
+    "small": (200, 50, 5),
+    "wide": (200, 2_000, 8),
+    "tall": (3_000, 60, 8),
+    "many-label": (400, 100, 60),
+}
+"""Rows, features and labels of generated inputs that every learner and command takes in seconds."""
 
 
 class Split(NamedTuple):
@@ -18,6 +29,15 @@ class Split(NamedTuple):
     Y_train: Array
     X_test: Matrix
     Y_test: Array
+
+
+def default_learners() -> dict[str, Learner]:
+    """Return every built-in learner by name, seeded if it takes a seed."""
+    models = {name: getattr(learners, name)() for name in learners.__all__}
+    for model in models.values():
+        if "random_state" in model.get_params():
+            model.set_params(random_state=0)
+    return models
 
 
 def standard_split(name: str, hidden: float = 0.4) -> Split:
@@ -62,6 +82,11 @@ def text_like_split(
     np.put_along_axis(log_odds, topics, 2.0, axis=1)
     Y = (rng.random(log_odds.shape) < expit(log_odds)).astype(float)
     return _split(X, Y, n_rows, hidden)
+
+
+def as_frame(X: Array, Y: Array) -> pd.DataFrame:
+    """Return a table of the columns x0, x1, ... and y0, y1, ..."""
+    return pd.DataFrame(X).add_prefix("x").join(pd.DataFrame(Y).add_prefix("y"))
 
 
 def _split(X: Matrix, Y: Array, n_train: int, hidden: float) -> Split:

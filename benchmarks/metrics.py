@@ -22,9 +22,21 @@ PEERS: dict[str, Callable[[Array, Array], float]] = {
     "ndcg_at_k": partial(peer.ndcg_score, k=3, ignore_ties=True),
     "subset_accuracy": peer.accuracy_score,
     "hamming_loss": peer.hamming_loss,
-    "example_f1": partial(peer.f1_score, average="samples", zero_division=0),
-    "micro_f1": partial(peer.f1_score, average="micro", zero_division=0),
-    "macro_f1": partial(peer.f1_score, average="macro", zero_division=0),
+    "example_accuracy": partial(peer.jaccard_score, average="samples", zero_division=0),
+    "micro_accuracy": lambda Y, predictions: 1 - peer.hamming_loss(Y, predictions),
+    "macro_accuracy": lambda Y, predictions: 1 - peer.hamming_loss(Y, predictions),
+    **{
+        f"{prefix}_{name}": partial(getattr(peer, f"{name}_score"), average=over, zero_division=0)
+        for prefix, over in {"example": "samples", "micro": "micro", "macro": "macro"}.items()
+        for name in ("precision", "recall", "f1")
+    },
+}
+# scikit-learn lacks these. They check nothing, and know neither unknown cells nor ties.
+BARE_PEERS: dict[str, Callable[[Array, Array], float]] = {
+    "one_error": lambda Y, scores: 1 - Y[np.arange(len(Y)), scores.argmax(axis=1)].mean(),
+    "precision_at_k": lambda Y, scores: np.take_along_axis(
+        Y, np.argpartition(scores, -3)[:, -3:], axis=1
+    ).mean(),
 }
 
 
@@ -32,14 +44,14 @@ def run() -> Iterator[Comparison]:
     for n_rows, n_labels, share in SHAPES:
         Y, scores = _generate(n_rows, n_labels, share)
         predictions = (scores > np.quantile(scores, 1 - share)).astype(int)
-        for name, peer_metric in PEERS.items():
+        for name, peer_metric in (PEERS | BARE_PEERS).items():
             output = scores if metrics.METRICS[name].takes_scores else predictions
             seconds, value = timed(partial(getattr(metrics, name), Y, output))
             peer_seconds, peer_value = timed(partial(peer_metric, Y, output))
             yield Comparison(
                 work=name,
                 data=f"{n_rows:,} × {n_labels:,}, {share:.0%} positive",
-                peer="scikit-learn",
+                peer="scikit-learn" if name in PEERS else "a line of NumPy",
                 seconds=seconds,
                 peer_seconds=peer_seconds,
                 quality=f"values differ by {abs(value - peer_value):.0e}",

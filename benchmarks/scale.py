@@ -1,7 +1,6 @@
 """How well a sweep uses its cores, and what its driver spends. Run it on an idle machine."""
 
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from benchmarks.timing import Comparison
+from benchmarks.timing import LABELGAP, Comparison
 from labelgap.algorithms.arrays import Array
 
 _REAL = """
@@ -101,7 +100,7 @@ def _cost_of_the_driver(folder: Path) -> Iterator[Comparison]:
 def _sweep(folder: Path, text: str, cores: int = 2) -> _Run:
     folder.mkdir(exist_ok=True)
     (folder / "spec.toml").write_text(text)
-    command = [str(Path(sys.executable).with_name("labelgap")), "sweep", str(folder / "spec.toml")]
+    command = [LABELGAP, "sweep", str(folder / "spec.toml")]
     command += ["--out", str(folder / "out"), "--cpus", str(cores)]
     start, seconds, peak = time.perf_counter(), 0.0, 0
     driver = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,10 +9,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import Comparison
+from benchmarks.timing import LABELGAP, Comparison, peak_bytes
 from labelgap.algorithms.arrays import Array
 
-_LABELGAP = str(Path(sys.executable).with_name("labelgap"))
 _LABELS = [f"topic_{number}" for number in range(20)]
 _VOCABULARY, _TOPIC_WORDS = 50_000, 100
 
@@ -29,13 +27,13 @@ def _fill(folder: Path, n_rows: int) -> tuple[float, str]:
     """Return the command's CPU time, and its peak memory and accuracy."""
     table, out = folder / "table.csv", folder / "filled.csv"
     truth, blank = write_table(table, n_rows)
-    command = [_LABELGAP, "fill", str(table), "--labels", "topic_*", "--out", str(out)]
+    command = [LABELGAP, "fill", str(table), "--labels", "topic_*", "--out", str(out)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(status, command)
     accuracy = ((pd.read_csv(out)[_LABELS] == "yes").to_numpy() == truth)[blank].mean()
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes(usage)
     return usage.ru_utime + usage.ru_stime, f"{peak / 1e9:.1f} GB and {accuracy:.1%} right"
 
 
