@@ -1,6 +1,6 @@
 """Filling of empty feature cells and scaling, learned from training rows alone."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +13,7 @@ from sklearn.preprocessing import (
     StandardScaler,
     normalize,
 )
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from labelgap.algorithms.arrays import Array, Matrix, dense
 from labelgap.algorithms.parameters import check_choice
@@ -56,7 +57,10 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         if self.scaling == "auto" and self.n_text_features:
             self.scaling_, self.scaler_ = "table", _TableScaler(n_measures).fit(X)
             return self
-        self.imputer_ = SimpleImputer(keep_empty_features=True).fit(X)
+        rows = X
+        if sparse.issparse(X):  # The imputer would loop over the columns in Python.
+            rows = mean_variance_axis(sparse.csr_array(X, dtype=float), axis=0)[0][None]
+        self.imputer_ = SimpleImputer(keep_empty_features=True).fit(rows)
         X = self.imputer_.transform(X)
         # A column of zeros may be a category that only test rows have, so it must have no say.
         filled = np.asarray((X != 0).sum(axis=0)).ravel() / X.shape[0]
@@ -80,6 +84,12 @@ class Preprocessor(TransformerMixin, BaseEstimator):
             return X
         scaled = self.scaler_.transform(self.imputer_.transform(X))
         return scaled / np.sqrt(self.n_used_features_) if self.scaling_ == "standard" else scaled
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "imputer_" in state:
+            # Its private fields differ between scikit-learn's versions, so make it anew.
+            self.imputer_ = SimpleImputer().fit(self.imputer_.statistics_[None])
 
     def _kept(self, X: Matrix) -> Matrix:
         return X if self.columns_ is None else X[:, self.columns_]

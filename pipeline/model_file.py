@@ -21,11 +21,12 @@ from pydantic import BaseModel
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.preprocessing import Preprocessor
 from labelgap.pipeline.errors import InputError
+from labelgap.pipeline.model_migration import from_format_1
 from labelgap.pipeline.readers.files import read_bytes
 from labelgap.pipeline.readers.limits import check_archive
 from labelgap.pipeline.tables.schema import Schema
 
-FORMAT = 1
+FORMAT = 2
 
 _HEADER = "labelgap.json"
 # Besides these, skops trusts arrays, containers and scikit-learn's estimators.
@@ -103,6 +104,8 @@ def load_model(
     source = source or "The model"
     try:
         header = _read_header(content, source)
+        if header.format == 1:
+            content = from_format_1(content)
         needed = skops.io.get_untrusted_types(data=content)
         if refused := [name for name in needed if name not in trusted and not _is_trusted(name)]:
             raise InputError(

@@ -18,6 +18,42 @@ _DENSE_SHARE = 0.06
 _ROWS_PER_LEAF_ROW = 1500
 # The base rate counts as this many trees.
 _PRIOR_TREES = 0.3
+_FIELDS = ("left_child", "right_child", "feature", "threshold")
+_NODE = np.dtype({"names": _FIELDS, "formats": ("i4", "i4", "i4", "f8")})
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Each tree's nodes as records, since scikit-learn cannot open another version's trees."""
+
+    nodes: list[Array]
+
+    @classmethod
+    def of(cls, forest: ExtraTreesRegressor) -> "Splits":
+        trees = (estimator.tree_ for estimator in forest.estimators_)
+        fields = ((t.children_left, t.children_right, t.feature, t.threshold) for t in trees)
+        return cls([np.asarray(np.rec.fromarrays(each, _NODE)) for each in fields])
+
+    def leaves(self, X: Matrix) -> Matrix:
+        """Return a row of 0s and 1s for each row of X, with a column for each node of each tree."""
+        features = np.ascontiguousarray(dense(X), dtype=np.float32)
+        sizes = [len(tree) for tree in self.nodes]
+        firsts = np.cumsum(sizes) - sizes
+        left, right, column, cut = (
+            np.concatenate([tree[name] for tree in self.nodes]) for name in _FIELDS
+        )
+        children = (np.column_stack([left, right]) + np.repeat(firsts, sizes)[:, None]).ravel()
+        leaves = np.tile(firsts, len(features))
+        row_starts = np.repeat(np.arange(len(features)) * features.shape[1], len(firsts))
+        moving = np.flatnonzero(left[leaves] > 0)
+        for _ in range(max(sizes)):
+            if not len(moving):
+                break
+            nodes = leaves[moving]
+            goes_right = features.take(row_starts[moving] + column[nodes]) > cut[nodes]
+            leaves[moving] = nodes = children[2 * nodes + goes_right]
+            moving = moving[left[nodes] > 0]
+        return neighbor_graph(leaves.reshape(-1, len(firsts)), len(left)).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -25,7 +61,7 @@ class Grove:
     """The trees of one fold. `shares` has a row per node: 1/size for each row that ends in it."""
 
     columns: Array
-    trees: ExtraTreesRegressor
+    trees: Splits
     shares: Matrix
     rates: Array
 
@@ -34,7 +70,7 @@ class Grove:
         # With sparse features, one leaf can make most training rows a row's neighbours.
         width = _MOST_COLUMNS + len(self.rates) + self.shares.shape[1] // 4
         for block in row_blocks(len(chances), width):
-            neighbors = _leaves(self.trees, X[block][:, self.columns]) @ self.shares
+            neighbors = self.trees.leaves(X[block][:, self.columns]) @ self.shares
             positive, known = neighbors @ labels.targets, neighbors @ labels.known
             chances[block] = (positive + _PRIOR_TREES * self.rates) / (known + _PRIOR_TREES)
         return chances
@@ -80,7 +116,7 @@ def _grow(X: Matrix, Y: Array, rows: Array, n_trees: int, rng: np.random.Generat
         targets = targets @ rng.standard_normal((targets.shape[1], _MOST_TARGETS), np.float32)
     columns = strongest_columns(X[rows], targets)
     sample = rng.permutation(len(rows))[:_MOST_ROWS]
-    trees = ExtraTreesRegressor(
+    forest = ExtraTreesRegressor(
         n_trees,
         min_samples_leaf=2 + len(sample) // _ROWS_PER_LEAF_ROW,
         max_features=_FEATURE_SHARE if len(columns) > 50 else "sqrt",
@@ -89,8 +125,8 @@ def _grow(X: Matrix, Y: Array, rows: Array, n_trees: int, rng: np.random.Generat
         _for_splitting(X[rows[sample]][:, columns]),
         np.squeeze(targets[sample], axis=_single(targets)),
     )
-    blocks = row_blocks(len(rows), len(columns))
-    members = sparse.vstack([_leaves(trees, X[rows[block]][:, columns]) for block in blocks]).T
+    trees, blocks = Splits.of(forest), row_blocks(len(rows), len(columns) + 8 * n_trees)
+    members = sparse.vstack([trees.leaves(X[rows[block]][:, columns]) for block in blocks]).T
     members = sparse.csr_array(members)
     sizes = np.diff(members.indptr)
     values = np.repeat(1 / np.maximum(sizes, 1), sizes).astype(np.float32)
@@ -107,16 +143,6 @@ def _for_splitting(X: Matrix) -> Matrix:
 def _single(targets: Array) -> tuple[int, ...]:
     """scikit-learn wants one target as a vector."""
     return (1,) if targets.shape[1] == 1 else ()
-
-
-def _leaves(trees: ExtraTreesRegressor, X: Matrix) -> Matrix:
-    """Return a row of 0s and 1s for each row of X, with a column for each node of each tree."""
-    features = np.ascontiguousarray(dense(X), dtype=np.float32)
-    firsts = np.cumsum([0, *(tree.tree_.node_count for tree in trees.estimators_)])
-    leaves = np.column_stack(
-        [tree.apply(features, check_input=False) for tree in trees.estimators_]
-    )
-    return neighbor_graph(leaves + firsts[:-1], firsts[-1]).astype(np.float32)
 
 
 def _with_signs(X: Matrix, n_words: int) -> Matrix:
