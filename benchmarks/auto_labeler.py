@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.auto_labeler_measures import MEASURES
 from benchmarks.auto_labeler_peers import PEERS
 from benchmarks.auto_labeler_tables import Results, tables
-from benchmarks.auto_labeler_trials import CONFIRMATION, DEVELOPMENT, Trial
+from benchmarks.auto_labeler_trials import CONFIRMATION, DEVELOPMENT, GENERATED, Trial
 from benchmarks.timing import Comparison
 from labelgap import EmptyLabelWarning
 
@@ -57,7 +57,7 @@ def _plan(sets: list[str], rates: list[float], seeds: list[int]) -> Iterator[tup
 def main() -> None:
     parser = argparse.ArgumentParser(description="Run AutoLabeler's benchmark.")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--sets", nargs="*", default=DEVELOPMENT + CONFIRMATION)
+    parser.add_argument("--sets", nargs="*", default=DEVELOPMENT + CONFIRMATION + GENERATED)
     parser.add_argument("--hidden", nargs="+", type=float, default=[0.4, 0.0, 0.2, 0.6])
     parser.add_argument("--flipped", nargs="+", type=float, default=[0.0, 0.05, 0.2])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.auto_labeler_peers import PEERS
-from benchmarks.auto_labeler_trials import CONFIRMATION, DEVELOPMENT, Scores, Trial
+from benchmarks.auto_labeler_trials import CONFIRMATION, DEVELOPMENT, GENERATED, Scores, Trial
 
 Results = dict[Trial, dict[str, Scores]]
 Reading = Callable[[Results, Trial], float]
@@ -130,12 +130,14 @@ _TABLES: dict[str, list[_Column]] = {
 
 
 def tables(results: Results) -> str:
-    return "\n\n".join(f"### {name}\n\n{_table(results, _TABLES[name])}" for name in _TABLES)
+    parts = {name: (DEVELOPMENT + CONFIRMATION, columns) for name, columns in _TABLES.items()}
+    parts["Generated tables"] = (GENERATED, _TABLES["Accuracy"])
+    return "\n\n".join(f"### {name}\n\n{_table(results, *part)}" for name, part in parts.items())
 
 
-def _table(results: Results, columns: list[_Column]) -> str:
+def _table(results: Results, sets: tuple[str, ...], columns: list[_Column]) -> str:
     rows = {}
-    for name in DEVELOPMENT + CONFIRMATION:
+    for name in sets:
         trials = [trial for trial in results if trial == Trial(name, seed=trial.seed)]
         rows[name] = [_seed_mean(results, trials, column.read) for column in columns]
     rows["**Mean**"] = [_mean(list(values)) for values in zip(*rows.values(), strict=True)]

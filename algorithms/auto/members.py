@@ -21,6 +21,8 @@ from labelgap.algorithms.solvers.kernels import Kernel, KernelExpansion
 _BEND, _LEAST_BEND = 0.3, 0.005
 # Bounds on the size of a kernel, and on the work of one product with it.
 _LANDMARK_CELLS, _LANDMARK_PRODUCTS, _FEWEST_LANDMARKS = 150_000_000, 10**10, 300
+# Among flips, the held-out error can hardly tell a weak signal from none, and picks too low a C.
+_BOLDER_WITH_NOISE = 2.5
 FOREST, BOOSTING = "extra trees", "boosted trees"
 
 
@@ -122,6 +124,8 @@ def try_recipe(
         kernel, rows = Kernel("linear"), eye_array(X.shape[1])
     make_loss = partial(LogisticLoss, noise=noise) if recipe.logistic else Loss
     C = folds.choose_C(space, make_loss, recipe.lowest_C)
+    if noise:
+        C *= _BOLDER_WITH_NOISE
     held_out, from_all, *_ = folds.fit(space, make_loss, C)
     rates = None if recipe.logistic else Loss(folds.Y).rates
     if rates is not None:
