@@ -2,10 +2,13 @@
 
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 from sweeps import HEAD, WSML_GRID, sweep, write_spec
+from typer.testing import CliRunner
 
+from labelgap.pipeline.cli import app
 from labelgap.pipeline.plan import make_plan
 from labelgap.pipeline.spec import load_spec
 
@@ -123,3 +126,7 @@ def test_a_table_spelt_anew_keeps_its_scores_but_not_its_model(tmp_path):
     assert before == again
     assert before[0] == after[0]
     assert before[1] != after[1]
+
+
+def test_the_version_is_the_installed_one():
+    assert CliRunner().invoke(app, ["--version"]).stdout == f"labelgap {version('labelgap')}\n"

@@ -47,7 +47,7 @@ def example_table(n_rows: int = 600) -> pd.DataFrame:
         messages.append(" ".join(f"{phrase[0].upper()}{phrase[1:]}." for phrase in said))
     words = np.where(truth ^ (random.random(truth.shape) < 0.01), "yes", "no")
     words[random.random(truth.shape) < 1 / 3] = ""
-    opened = np.datetime64("2025-01-01") + np.sort(random.integers(0, 365, n_rows))
+    opened = np.datetime64("2025-01-01") + np.sort(random.integers(0, 365, n_rows)).astype("m8[D]")
     return pd.DataFrame(
         {
             "ticket": [f"{number:05}" for number in range(1, n_rows + 1)],

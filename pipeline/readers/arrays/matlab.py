@@ -48,7 +48,7 @@ def _list_variables(content: bytes, path: Path) -> dict[str, Variable]:
 def _list_version_4(content: bytes) -> dict[str, Variable]:
     """Version 4 has no compression, so nothing in it is larger than the file."""
     variables = {}
-    for name, array in matlab.loadmat(io.BytesIO(content)).items():
+    for name, array in matlab.loadmat(io.BytesIO(content), spmatrix=False).items():
         kind = {"U": TEXT, "c": COMPLEX}.get(array.dtype.kind, DENSE)
         if kind == DENSE and sparse.issparse(array):
             kind = SPARSE
