@@ -24,6 +24,7 @@ from labelgap.pipeline.store import open_store
 from labelgap.pipeline.tables.duplicates import find_originals
 from labelgap.pipeline.tables.example import LABELS, example_table
 from labelgap.pipeline.tables.leaks import find_leaks
+from labelgap.pipeline.tables.remoteness import find_remoteness
 
 QUICK = "--param effort=1"
 X, Y, TRUTH = linear_problem(400, n_features=3, n_labels=3, hidden=0.4)
@@ -104,6 +105,28 @@ def test_filled_cells_do_not_count_as_known_until_they_are_changed_or_confirmed(
     assert "Filled 0 cells" in run("fill f.csv --labels -3 --out g.csv")
 
 
+@pytest.mark.parametrize(
+    ("labels", "chances"),
+    [
+        (Y[:, 0], TRUTH[:, 0] * 0.8 + 0.1),
+        (TRUTH[:, 0], (X[:, 0] > 0) * 0.8 + 0.1),
+        (TRUTH[:, 0], TRUTH[:, 0] / 3 + 1 / 3),
+        (1.0 * (np.arange(400) % 40 == 1), np.full(400, 0.02)),
+    ],
+    ids=["beside blanks", "often wrong", "not rounded", "a rare label"],
+)
+def test_a_tables_own_probabilities_hide_no_label(labels, chances):
+    own = np.where(np.arange(400) % 20, chances, np.nan)
+    with pytest.warns(match="All labels count as known"):
+        reading = read_table(FEATURES.assign(a=labels, a_probability=own), ["a"], [], None)
+    assert_array_equal(reading.data.Y[:, 0], labels)
+
+
+def test_a_pattern_ignores_a_score_too():
+    frame = FEATURES.assign(p_score=X[:, 0], a=Y[:, 0])
+    assert load_dataset(frame, ["a"], ignore=["id", "p*"]).feature_names == ["q", "r"]
+
+
 @pytest.mark.parametrize("learner", [AutoLabeler(1), MLkNN(1)], ids=["auto", "mlknn"])
 def test_copied_rows_do_not_flatter_the_accuracy(learner):
     coin = np.where(np.isnan(Y[:, 0]), np.nan, np.random.default_rng(0).integers(2, size=len(X)))
@@ -125,6 +148,22 @@ def test_copied_rows_do_not_flatter_the_accuracy(learner):
 )
 def test_rows_that_agree_by_chance_are_not_copies(features, labels):
     assert_array_equal(find_originals(features, labels), np.arange(400))
+
+
+def test_the_commonest_case_keeps_its_rate_among_categories():
+    random = np.random.default_rng(0)
+    values = random.choice(4, size=(1000, 7), p=[0.75, 0.15, 0.06, 0.04])
+    is_commonest = ~values.any(axis=1)
+    labels = np.where(is_commonest, random.random(1000) < 0.1, values[:, 0] > 0)
+    originals = find_originals(np.eye(4)[values].reshape(1000, -1), 1.0 * labels[:, None])
+    assert len(set(originals[is_commonest])) == is_commonest.sum() > 100
+    assert len(set(originals)) > 990
+
+
+def test_rows_that_are_only_older_do_not_count_as_clusters():
+    days = np.datetime64("2024-01-01") + np.arange(400).astype("m8[D]")
+    frame = FEATURES.assign(day=days, a=np.where(np.arange(400) < 180, TRUTH[:, 0], np.nan))
+    assert find_remoteness(load_dataset(frame, ["a"], ignore=["id"])) is None
 
 
 @pytest.mark.filterwarnings("ignore:Labelled rows are more like")

@@ -137,6 +137,7 @@ RECORDS = [
         ([",East total,90,4"], [",West total,98,4", ",Grand Total,188,8"]),
         ([], [",Total,188,8", ",Average,8.4,0.5", "", "Source: ward books", "Confidential"]),
         ([], ["Printed on Monday,,,"]),
+        ([",East total,90,4"], [",West total,98,4"]),
     ],
 )
 def test_rows_that_are_not_records_are_left_as_they_are(tmp_path, middle, end):
@@ -166,6 +167,26 @@ def test_rows_that_are_not_records_are_left_as_they_are(tmp_path, middle, end):
 def test_a_last_record_with_no_label_is_still_a_record(columns):
     frame = pd.DataFrame(columns | {"y": [0, 1] * 10 + [None]})
     assert read_cells(frame, ["y"]).n_rows == 21
+
+
+@pytest.mark.parametrize(
+    ("header", "record", "last"),
+    [
+        ("film,budget,year,y", "F{0},{0}.5,{0},0", "Total Recall,,7,1"),
+        ("brand,litres,price,y", "Total,{0}.5,{0},0", "Total,,2,"),
+        ("id,p,q,r,y", "P{0},1,{0},{0},0", "P,20,3,4,"),
+        ("text,p,q,y", '"two\nlines {0}",{0},{0},0', "my printer jams,,,"),
+    ],
+    ids=["a title", "a brand", "a sum by chance", "records of two lines"],
+)
+def test_a_record_that_resembles_a_total_or_a_note_is_kept(tmp_path, header, record, last):
+    records = map(record.format, range(20))
+    (path := tmp_path / "t.csv").write_text("\n".join([header, *records, last]))
+    assert read_cells(path, ["y"]).n_rows == 21
+
+
+def test_numbers_that_name_columns_are_no_repeated_header():
+    assert read_cells(pd.DataFrame([[0, 1], [1, 0], [0, 1]]), []).n_rows == 3
 
 
 def test_excels_text_with_tabs(tmp_path):

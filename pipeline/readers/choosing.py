@@ -81,7 +81,8 @@ def _matching(source: object, names: list[str], wanted: Sequence[str], option: s
                 else f"Its columns start with: {', '.join(known[:40] for known in names[:20])}."
             )
             raise InputError(f"{source} has no column {name!r} (in `{option}`). {advice}")
-        matched = set(matches)
+        # A pattern for labels skips what `fill` added for them. One in `ignore` drops it all.
+        matched = set(matches) if option == "labels" else set()
         found += [
             match
             for match in matches

@@ -5,7 +5,7 @@ import pandas as pd
 
 from labelgap.algorithms.arrays import Array
 from labelgap.algorithms.auto.reports import rank_cells
-from labelgap.pipeline.tables.filling import DIGITS
+from labelgap.pipeline.tables.earlier import DIGITS
 from labelgap.pipeline.tables.kinds import IDENTIFIER
 from labelgap.pipeline.tables.reading import Reading
 

@@ -9,7 +9,6 @@ from scipy import sparse
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.pipeline.dataset import Dataset
 
-_DETAILED_FEATURES = 3
 _MOST_COPIES = 10
 _TOLD_APART = 0.9
 
@@ -27,19 +26,30 @@ def first_alike(X: Matrix) -> Array:
 def find_originals(X: Matrix, Y: Array) -> Array:
     """Return the row that each row is a copy of, which for most rows is the row itself.
 
-    A copy would give its original's labels away in every check. But where features are few, rows
-    also agree by chance, and how often they do is what there is to learn. Such rows are no copies.
+    A copy would give its original's labels away in every check. But rows with common values also
+    agree by chance, and how often they do is what there is to learn. Such rows are no copies.
     """
-    same_features = first_alike(X)
+    rows, same_features = np.arange(len(Y)), first_alike(X)
     same_labels = first_alike(np.nan_to_num(Y, nan=2).astype(np.int8))
     originals = first_alike(np.column_stack([same_features, same_labels]))
     n_distinct = len(np.unique(originals))
-    are_copies = (
-        len(np.unique(same_features)) >= _TOLD_APART * n_distinct
-        and len(Y) <= _MOST_COPIES * n_distinct
-        and (X != 0).sum() > (_DETAILED_FEATURES - 0.5) * len(Y)
-    )
-    return originals if are_copies else np.arange(len(Y))
+    if n_distinct == len(Y) or len(np.unique(same_features)) < _TOLD_APART * n_distinct:
+        return rows
+    n_alike, n_same = (np.bincount(first)[first] for first in (same_features, originals))
+    # Chance makes less than one such pair in the whole table.
+    is_unlikely = _surprise(X) > 2 * np.log(len(Y))
+    return np.where((n_same == n_alike) & (n_same <= _MOST_COPIES) & is_unlikely, originals, rows)
+
+
+def _surprise(X: Matrix) -> Array:
+    """Return minus the log of the chance that a row has all of each row's values other than 0."""
+    columns, surprise = sparse.csc_array(X), np.zeros(X.shape[0])
+    for start, stop in pairwise(columns.indptr):
+        _, codes, counts = np.unique(
+            columns.data[start:stop], return_inverse=True, return_counts=True
+        )
+        surprise[columns.indices[start:stop]] += np.log(len(surprise) / counts[codes])
+    return surprise
 
 
 def without_copies(data: Dataset) -> tuple[Dataset, Array]:

@@ -12,6 +12,7 @@ from labelgap.pipeline.errors import InputError
 from labelgap.pipeline.loading import Source, read_table
 from labelgap.pipeline.readers.sheets.frames import edited_cells
 from labelgap.pipeline.readers.sheets.sheet import Edits
+from labelgap.pipeline.tables.earlier import DIGITS
 from labelgap.pipeline.tables.judging import judge_cells
 from labelgap.pipeline.tables.reading import Reading
 from labelgap.pipeline.tables.training import Progress
@@ -19,7 +20,6 @@ from labelgap.pipeline.tables.training import Progress
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-DIGITS = 4
 MIN_CHECKED_CELLS = 10
 
 

@@ -13,7 +13,8 @@ from labelgap.pipeline.readers.sheets.frames import edited_cells, read_frame
 from labelgap.pipeline.readers.sheets.sheet import Edits, Sheet
 from labelgap.pipeline.readers.table import Table
 from labelgap.pipeline.tables.codings import Coding, Numbers, encode_columns, find_columns
-from labelgap.pipeline.tables.filling import DIGITS, chance_word
+from labelgap.pipeline.tables.earlier import DIGITS
+from labelgap.pipeline.tables.filling import chance_word
 from labelgap.pipeline.tables.labels import Spelling
 
 if TYPE_CHECKING:

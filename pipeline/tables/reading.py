@@ -83,7 +83,8 @@ def read_columns(
         )
     elif earlier:
         warnings.warn(
-            f"{sheet.source}: any labels that `predict` wrote count as known, so check them first.",
+            f"{sheet.source}: {sheet.names[min(earlier)]!r} is named like a model's output, so it "
+            "is not a feature. All labels count as known, so check any that a model wrote.",
             stacklevel=1,
         )
     return Reading(sheet, data, found, roles.labels, described)

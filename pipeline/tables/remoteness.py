@@ -12,13 +12,14 @@ import numpy as np
 from scipy import sparse
 from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import StandardScaler
 
 from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.preprocessing import Preprocessor
 from labelgap.pipeline.dataset import Dataset
 
 _SAMPLED_ROWS, _SAMPLED_LABELS, _NEIGHBORS = 1000, 50, 20
-_LEAST_GAP = 0.15
+_LEAST_GAP, _LEAST_SHIFT = 0.15, 0.5
 _BLOCK_MEGABYTES = 100
 # Some programs write the largest float for no value, and its square would overflow.
 _LARGEST = 1e100
@@ -72,6 +73,9 @@ def find_remoteness(data: Dataset) -> Remoteness | None:
         return None
     known = known[:, random.permutation(mixed)[:_SAMPLED_LABELS]]
     X = _scaled(data)
+    if (shifted := _shifted(X, known)).all():
+        return None
+    X = X[:, np.flatnonzero(~shifted)]
     search = NearestNeighbors(algorithm="brute").fit(X)
     with_known, with_blank = (
         random.permutation(np.flatnonzero(cells.any(axis=1)))[:_SAMPLED_ROWS]
@@ -103,6 +107,18 @@ def find_remoteness(data: Dataset) -> Remoteness | None:
 
     order = random.permutation(np.flatnonzero(labelled))
     return Remoteness(float(gaps[widest] / near_known[widest]), order, find_close)
+
+
+def _shifted(X: Matrix, known: Array) -> Array:
+    """Mark the features that set a label's blank rows apart, like the date if old rows are done.
+
+    They put every blank row far from the known ones, although no rows cluster.
+    """
+    n_known, n_blank = known.sum(axis=0), (~known).sum(axis=0)
+    differences = np.abs(X.T @ (known / n_known - ~known / n_blank))
+    least = np.maximum(_LEAST_SHIFT, 3 * np.sqrt(1 / n_known + 1 / n_blank))
+    spreads = StandardScaler(with_mean=False).fit(X).scale_
+    return np.asarray((differences > np.outer(spreads, least)).any(axis=1))
 
 
 def _scaled(data: Dataset) -> Matrix:
