@@ -18,6 +18,7 @@ REPORT = "report.html"
 EXPORTS = "report"
 MLFLOW_DATABASE = "mlflow.db"
 MLFLOW_ARTIFACTS = "artifacts"
+MODEL_COLUMNS = "columns.json"
 
 OUTPUT_NAMES = (RESULTS, SPEC, PROVENANCE, DETAILS, REPORT)
 """The files that every run writes anew."""

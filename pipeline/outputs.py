@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 
 from labelgap.algorithms.label_statistics import label_dependence, mean_imbalance, positive_shares
 from labelgap.pipeline.dataset import Dataset
-from labelgap.pipeline.evaluate import split_rows
 from labelgap.pipeline.folder import DETAILS, PROVENANCE, RESULTS, SPEC, replacing
 from labelgap.pipeline.plan import Plan
 from labelgap.pipeline.results import Results
@@ -60,9 +59,7 @@ def _details(plan: Plan, results: Results) -> dict[str, Any]:
         fit = job.trial._asdict() | {"method": job.method.name, "labels": found["labels"]}
         if "features" in found and subject not in explained:
             explained.add(subject)
-            data = plan.datasets[job.trial.dataset]
-            train, _ = split_rows(data, job.protocol, job.trial.split_seed)
-            names = data.coded_by(train).feature_names
+            names = plan.fitted_features(job.trial)
             fit["features"] = [[[names[i], size] for i, size in each] for each in found["features"]]
             fit["pairs"] = found["pairs"]
         fits.append(fit)

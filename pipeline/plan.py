@@ -74,6 +74,12 @@ class Plan:
         is_first = (trial.split_seed, trial.mask_seed) == (spec.split_seeds[0], spec.mask_seeds[0])
         return Job(self.protocol, trial, method, None, points, is_first and bool(spec.log_models))
 
+    def fitted_features(self, trial: Trial) -> list[str]:
+        """Return the features of a test fit. A table's are chosen by its training rows."""
+        data = self.datasets[trial.dataset]
+        train, _ = evaluate.split_rows(data, self.protocol, trial.split_seed)
+        return data.coded_by(train).feature_names
+
     def choosing_trial(self, trial: Trial, name: str) -> Trial:
         """Return the trial whose folds choose a method's parameters for `trial`."""
         select_at = self.methods[name].select_at

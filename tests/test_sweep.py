@@ -5,11 +5,17 @@ import os
 import sqlite3
 from contextlib import closing
 
+import numpy as np
+import pandas as pd
 import pytest
 from problems import linear_problem, write_arff
+from sklearn.model_selection import ShuffleSplit
 from sweeps import HEAD, WSML_GRID, assert_same_numbers, results, sweep
 
+from labelgap import metrics
+from labelgap.pipeline import load_dataset, predict_table
 from labelgap.pipeline.ray_backend import tasks
+from labelgap.pipeline.report import exports
 from labelgap.pipeline.store import open_store
 from labelgap.pipeline.tracking import client as tracking
 from labelgap.pipeline.tracking.ui import database_uri
@@ -156,6 +162,32 @@ def test_work_for_the_report_that_a_worker_loses_is_done_by_the_driver():
     with closing(tasks.RayBackend({}, tasks.Cluster())) as backend:
         backend.connect()
         assert [pid == driver for pid in backend.map(where, [False, True])] == [False, True]
+
+
+def test_a_tables_model_takes_its_dataset_although_a_test_row_has_a_new_category(tmp_path):
+    X, _, Y = linear_problem(100, n_features=2, n_labels=2)
+    table = pd.DataFrame(X).add_prefix("x").assign(a=Y[:, 0], b=Y[:, 1])
+    table.insert(0, "kind", np.resize(["u", "v", "w"], 100))
+    _, test = next(ShuffleSplit(1, test_size=0.2, random_state=0).split(X))
+    table.loc[test[0], "kind"] = "new"
+    table.to_csv(path := tmp_path / "t.csv", index=False)
+    head = 'datasets = [{ path = "t.csv", labels = -2 }]\nmissing = [0.2]\nmask_seeds = [0]\n'
+    assert sweep(tmp_path, head + "[methods.binaryrelevance]").exit_code == 0
+    [folder] = (tmp_path / "out").glob("artifacts/*/*/artifacts/model")
+    model = tracking.pyfunc.load_model(str(folder))
+    predicted = model.predict(load_dataset(path, -2).X)
+    assert "kind=new" not in model.get_raw_model().feature_names
+    assert metrics.micro_f1(Y[test], predicted[test]) == results(tmp_path).micro_f1.item()
+    by_name = predict_table(model.get_raw_model(), table.drop(columns=["a", "b"]))
+    assert np.array_equal(by_name[["a", "b"]].astype(int), predicted)
+
+
+def test_a_figure_that_raises_loses_no_result_and_no_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(exports, "render", lambda _: 1 / 0)
+    run = sweep(tmp_path, HEAD + "[methods.binaryrelevance]", draws=True)
+    assert run.exit_code == 1 and "Writing the report failed. ZeroDivisionError" in run.stderr
+    assert "report.html" not in run.stdout
+    assert len(results(tmp_path)) == 2 and len(runs(tmp_path, "test")) == 1
 
 
 def test_select_at_says_what_the_choice_saw(tmp_path):

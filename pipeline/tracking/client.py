@@ -20,6 +20,7 @@ from labelgap.pipeline.fingerprints import digest
 from labelgap.pipeline.folder import (
     MLFLOW_ARTIFACTS,
     MLFLOW_DATABASE,
+    MODEL_COLUMNS,
     folder_identity,
     replacing,
     set_aside_if_damaged,
@@ -137,12 +138,12 @@ def _write_files(record: Record, place: Path) -> None:
         (place / name).parent.mkdir(parents=True, exist_ok=True)
         (place / name).write_bytes(contents)
     if record.source and record.model and (model := record.model()):
-        features = TensorSpec(np.dtype("float64"), (-1, record.source.features))
+        features = TensorSpec(np.dtype("float64"), (-1, model.n_inputs))
         labels = TensorSpec(np.dtype("int64"), (-1, record.source.labels))
         with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
             # An example would put a row of the user's data on the tracking server.
             warnings.filterwarnings("ignore", ".*An input example was not provided")
-            Path(scratch, "model.labelgap").write_bytes(model)
+            Path(scratch, "model.labelgap").write_bytes(model.contents)
             pyfunc.save_model(
                 place / "model",
                 loader_module="labelgap.pipeline.mlflow_loader",
@@ -151,6 +152,8 @@ def _write_files(record: Record, place: Path) -> None:
                 # Not labelgap itself: an index could hold anyone's package under that name.
                 pip_requirements=[f"{name}=={version(name)}" for name in _MODEL_NEEDS],
             )
+        if model.columns:
+            (place / "model" / "data" / MODEL_COLUMNS).write_text(json.dumps(model.columns))
 
 
 def _dataset_input(source: Source) -> DatasetInput:

@@ -37,6 +37,13 @@ class Source(NamedTuple):
     labels: int
 
 
+class KeptModel(NamedTuple):
+    contents: bytes
+    n_inputs: int
+    columns: list[int] | None = None
+    """The inputs that the model takes, if not all of them."""
+
+
 @dataclass(frozen=True)
 class Record:
     name: str
@@ -46,7 +53,7 @@ class Record:
     source: Source | None = None
     # These two are read only for a run that is not yet logged.
     files: Callable[[], Mapping[str, bytes]] | None = None
-    model: Callable[[], bytes | None] | None = None
+    model: Callable[[], KeptModel | None] | None = None
 
 
 def records(
@@ -69,7 +76,7 @@ def records(
             record.tags["model_withheld"] = _WITHHELD
         elif job:
             record.tags.update({"model_params": job.points[0], _MODEL_TAG: plan.model_key(job)})
-            record = replace(record, model=partial(store.model, plan.model_key(job)))
+            record = replace(record, model=partial(_kept_model, plan, store, job))
         yield record
 
 
@@ -111,6 +118,20 @@ def _test_record(plan: Plan, summary: Summary, folder: Path) -> Record:
     data = plan.datasets[name]
     source = Source(name, plan.data_digests[name], len(data.Y), data.X.shape[1], data.Y.shape[1])
     return replace(record, metrics=record.metrics | spreads, source=source, files=files)
+
+
+def _kept_model(plan: Plan, store: Store, job: Job) -> KeptModel | None:
+    """Let a model take its dataset's X, which also codes the categories of the test rows."""
+    if not (contents := store.model(plan.model_key(job))):
+        return None
+    offered, needed = (
+        plan.datasets[job.trial.dataset].feature_names,
+        plan.fitted_features(job.trial),
+    )
+    places = {name: index for index, name in enumerate(offered)}
+    if needed == offered or not places.keys() >= set(needed):
+        return KeptModel(contents, len(needed))
+    return KeptModel(contents, len(offered), [places[name] for name in needed])
 
 
 def _holds_only_weights(job: Job) -> bool:
