@@ -82,7 +82,7 @@ class CalibratedLabelRanking(BinaryRelevance):
 
         super()._fit(training)
         self._sure_votes = (beats & ~contested).sum(axis=1)
-        tiles = pair_tiles(contested, positive.sum(axis=0))
+        tiles = pair_tiles(contested, positive.sum(axis=0), training.X.size / len(positive))
         fit = self._fit_logistic_pairs if self.estimator is None else self._fit_estimator_pairs
         self._tiles = fit(training, tiles, n_bytes)
 

@@ -14,6 +14,7 @@ from labelgap.algorithms.training import SharedWork
 
 # Measured in float32 with tens of labels: below this share of non-zeros, sparse products win.
 _DENSE_SHARE = 0.25
+_FULL_SHARE = 0.9
 # Beyond this ratio of a feature's squared length to the penalty, rounding hides small eigenvalues.
 _SPECTRAL_RANGE = 1e10
 _FLOAT32_RANGE = 1e10
@@ -213,11 +214,11 @@ def _centre_dense(X: Matrix) -> tuple[Array, Array, Array]:
 
 
 def _centre_sparse(X: Matrix) -> tuple[Matrix, Array, Array]:
-    """Centre only the columns that are half full: the others' means are below their spreads."""
+    """Centre only the columns that are nearly full: no other's mean can dwarf its spread."""
     X = sparse.csr_array(X, dtype=np.float64)
     n_filled = np.bincount(X.indices, minlength=X.shape[1])
-    thin = np.flatnonzero((n_filled > 0) & (2 * n_filled <= X.shape[0]))
-    full = np.flatnonzero(2 * n_filled > X.shape[0])
+    is_full = n_filled > _FULL_SHARE * X.shape[0]
+    thin, full = np.flatnonzero((n_filled > 0) & ~is_full), np.flatnonzero(is_full)
     centred, varying, shift = _centre_dense(X[:, full] if len(full) else np.empty((X.shape[0], 0)))
     uncentred = X if len(thin) == X.shape[1] else X[:, thin]
     matrix = sparse.hstack([uncentred, sparse.csr_array(centred)], format="csr")

@@ -9,7 +9,9 @@ from labelgap.algorithms.arrays import Array, Matrix
 from labelgap.algorithms.solvers.logistic import LogisticFit, fit_logistic
 
 # Larger groups spread a solver call over more pairs, but each pair then carries more idle rows.
-_GROUP_LABELS = 12
+# The two costs balance when a group's size cubed, times a label's feature values, is about this.
+_TILE_WORK = 1.5e6
+_GROUP_LABELS = (8, 24)
 
 
 class Pairs(NamedTuple):
@@ -19,14 +21,17 @@ class Pairs(NamedTuple):
     second: Array
 
 
-def pair_tiles(wanted: Array, n_positives: Array) -> Iterator[Pairs]:
+def pair_tiles(wanted: Array, n_positives: Array, values_per_row: float) -> Iterator[Pairs]:
     """Cut the pairs that are true in a symmetric q×q matrix into tiles that span few labels.
 
     A tile needs only the rows of its own labels, so rare labels are kept apart from common ones.
     """
     labels = np.flatnonzero(wanted.any(axis=0))
     labels = labels[np.argsort(-n_positives[labels], kind="stable")]
-    groups = np.split(labels, range(_GROUP_LABELS, len(labels), _GROUP_LABELS))
+    size = int(
+        np.clip(np.cbrt(_TILE_WORK / (1 + values_per_row * n_positives.mean())), *_GROUP_LABELS)
+    )
+    groups = np.split(labels, range(size, len(labels), size))
     for place, common in enumerate(groups):
         for rare in groups[place:]:
             tile = wanted[np.ix_(common, rare)]
