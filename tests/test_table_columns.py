@@ -283,6 +283,6 @@ def test_tags_in_any_spelling(cells, names):
 
 def test_labels_by_pattern_leave_out_added_columns():
     frame = pd.DataFrame({"x": [1.5, 2], "dx_a": [0, 1], "dx_b": [1, 0], "dx_a_probability": 0.3})
-    with pytest.warns(match="count as known"), pytest.warns(match="dx_a_probability"):
+    with pytest.warns(match="count as known"), pytest.warns(match="not used.*dx_a_prob"):
         data = load_dataset(frame, ["dx_*"])
     assert (data.label_names, data.feature_names) == (["dx_a", "dx_b"], ["x"])

@@ -172,11 +172,12 @@ def test_a_patients_other_visits_count_only_if_blank_cells_have_them_too(
     blank_by_patient,
 ):
     random = np.random.default_rng(0)
-    patient = np.repeat(np.arange(150), 4)
-    traits = random.normal(size=(150, 6))
-    visits = traits[patient] + 0.05 * random.normal(size=(600, 6))
-    truth = (traits[:, :3] + random.normal(size=(150, 3)) > 0)[patient]
-    draws = random.random((600, 3))
+    n = 400 if blank_by_patient else 150  # Whole patients give fewer independent cells to score.
+    patient = np.repeat(np.arange(n), 4)
+    traits = random.normal(size=(n, 6))
+    visits = traits[patient] + 0.05 * random.normal(size=(4 * n, 6))
+    truth = (traits[:, :3] + random.normal(size=(n, 3)) > 0)[patient]
+    draws = random.random((4 * n, 3))
     blank = (draws[patient][:, [0, 0, 0]] if blank_by_patient else draws) < 0.4
     frame = pd.DataFrame(
         np.hstack([visits, np.where(blank, np.nan, truth)]), columns=[*"uvwxyzabc"]
@@ -188,6 +189,22 @@ def test_a_patients_other_visits_count_only_if_blank_cells_have_them_too(
     assert abs(np.mean(list(filled.attrs["expected_accuracy"].values())) - right) < 0.1
     chances = filled.iloc[:, -3:].to_numpy()[blank]
     assert abs(np.maximum(chances, 1 - chances).mean() - right) < 0.1
+
+
+def test_a_label_that_is_seldom_known_does_not_make_rows_cluster():
+    frame = FEATURES.assign(a=Y[:, 0], b=np.where(np.arange(400) < 30, TRUTH[:, 1], np.nan))
+    assert find_remoteness(load_dataset(frame, -2, ignore=["id"])) is None
+
+
+@pytest.mark.filterwarnings("ignore:Labelled rows are more like")
+def test_a_large_cluster_is_held_out_whole():
+    random = np.random.default_rng(0)
+    patient = np.repeat(np.arange(30), 30)
+    visits = random.normal(size=(30, 6))[patient] + 0.1 * random.normal(size=(900, 6))
+    coins = np.where(patient[:, None] < 20, random.integers(2, size=(30, 3))[patient], np.nan)
+    frame = pd.DataFrame(np.hstack([visits, coins]), columns=[*"uvwxyzabc"])
+    expected = fill_table(frame, -3, learner=MLkNN()).attrs["expected_accuracy"]
+    assert np.mean(list(expected.values())) < 0.7
 
 
 def test_no_accuracy_is_promised_from_a_handful_of_cells():

@@ -63,6 +63,7 @@ def without_copies(data: Dataset) -> tuple[Dataset, Array]:
             data.Y[originals],
             data.feature_names,
             data.label_names,
+            nominal=data.nominal,
             n_text_features=data.n_text_features,
         )
     return data, places

@@ -17,6 +17,7 @@ from labelgap.pipeline.tables.training import Progress, check_labels, fit_labels
 
 _FOLDS = 5
 _NEARLY_ALL = 0.8
+_FEWEST_ROWS = 30
 
 
 class Judgement(NamedTuple):
@@ -89,7 +90,9 @@ def _allow_for(
     if remoteness.share < _NEARLY_ALL:
         as_usual = np.random.default_rng(0).random((len(Y), 1)) > remoteness.share
         checks = np.where(as_usual & ~np.isnan(checks), chances, checks)
-    elif len(few := remoteness.spread_out()) < _NEARLY_ALL * len(remoteness.labelled):
+    elif (
+        _FEWEST_ROWS <= len(few := remoteness.spread_out()) < _NEARLY_ALL * len(remoteness.labelled)
+    ):
         # A learner that tunes itself on close rows learns to look them up, which helps no blank.
         thinned = check(few)
         if np.nansum((thinned - Y) ** 2) < np.nansum((checks - Y) ** 2):
