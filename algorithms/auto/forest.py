@@ -67,11 +67,11 @@ class Grove:
 
     def chances(self, X: Matrix, labels: Loss) -> Array:
         chances = np.empty((X.shape[0], len(self.rates)))
-        # With sparse features, one leaf can make most training rows a row's neighbours.
-        width = _MOST_COLUMNS + len(self.rates) + self.shares.shape[1] // 4
-        for block in row_blocks(len(chances), width):
-            neighbors = self.trees.leaves(X[block][:, self.columns]) @ self.shares
-            positive, known = neighbors @ labels.targets, neighbors @ labels.known
+        for block in row_blocks(len(chances), _MOST_COLUMNS + len(self.rates)):
+            leaves = self.trees.leaves(X[block][:, self.columns])
+            reached = np.unique(leaves.indices)
+            leaves, shares = leaves[:, reached], self.shares[reached]
+            positive, known = (leaves @ (shares @ part) for part in (labels.targets, labels.known))
             chances[block] = (positive + _PRIOR_TREES * self.rates) / (known + _PRIOR_TREES)
         return chances
 
