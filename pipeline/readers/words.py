@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelgap.algorithms.arrays import Array
@@ -33,11 +34,13 @@ _MEANINGS, _LABEL_MEANINGS = (
 )
 _LABEL_MEANINGS |= dict.fromkeys(("unknown", "unsure", "tbd", "??", "???"), np.nan)
 _OPPOSITES = {pair[value]: pair[1 - value] for pair in reversed(_LABEL_WORDS) for value in (0, 1)}
+# Arrow takes longer to convert a Python value than to scan a short column.
+_FALSE = pa.scalar(False)
 
 
 def matches(words: Any, pattern: str) -> Array:
     """Tell which words of an Arrow array match the pattern in full. Nulls do not."""
-    found = pc.match_substring_regex(words, f"^(?:{pattern})$").fill_null(False)
+    found = pc.match_substring_regex(words, f"^(?:{pattern})$").fill_null(_FALSE)
     return np.asarray(found.to_numpy(zero_copy_only=False))
 
 

@@ -149,8 +149,8 @@ def encode_columns(sheet: Sheet, codings: list[Coding]) -> Matrix:
 
 def _encode(sheet: Sheet, index: int, coding: Coding) -> Matrix:
     block = coding.encode(sheet, index)
-    if coding.stray_cause:
-        cells, stray = sheet.known(index), np.isnan(block[:, 0])
+    if coding.stray_cause and (stray := np.isnan(block[:, 0])).any():
+        cells = sheet.known(index)
         stray &= np.asarray(cells.is_valid())
         stray[stray] = ~matches(as_text(cells.filter(stray)), PLACEHOLDER)
         cause = f"{coding.stray_cause}, or empty the cell, or `ignore` the column."

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from labelgap.algorithms.arrays import Array
 from labelgap.pipeline.readers.features import is_identifier
@@ -91,10 +92,8 @@ def _holds_numbers(cells: Any, found: Readings) -> bool:
     if not n_filled or n_odd > n_filled / 2:
         return False
     if not n_odd:
-        is_code = (
-            matches(cells, r"0\d{2,}|\d{16,}").any() and matches(cells, r"\d+").sum() == n_filled
-        )
-        return not is_code
+        all_digits = pc.ascii_is_decimal(cells).true_count == n_filled
+        return not (all_digits and matches(cells, r"0\d{2,}|\d{16,}").any())
     odd_values = len(cells.filter(found.unreadable).unique())
     is_scale = n_odd > odd_values and len(cells.unique()) <= 12  # Such as 0, 1, 2 and 3+.
     return odd_values <= _MAX_SLIPS and not is_scale

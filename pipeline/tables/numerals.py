@@ -112,7 +112,10 @@ def _plain(cells: Any) -> Array | None:
         numbers: Array = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
-    if pa.types.is_floating(cells.type) or not pc.any(pc.match_substring(cells, ".")).as_py():
+    # A value such as 0.5 settles it, and spares the slower look at how the cells are written.
+    if pa.types.is_floating(cells.type) or ((np.abs(numbers) < 1) & (numbers != 0)).any():
+        return numbers
+    if not pc.any(pc.match_substring(cells, ".")).as_py():
         return numbers
     written = cells.drop_null()
     doubtful = all(matches(part, _THOUSANDS_OR_DECIMALS).all() for part in (written[:50], written))

@@ -153,6 +153,8 @@ def _delimiter(lines: list[str], expected: Collection[str]) -> str:
     head = [line[:_SAMPLE_CHARACTERS] for line in filled]
 
     def count_names(mark: str) -> int:
+        if not expected:
+            return 0
         rows = (line.split(mark) if mark else [line] for line in head if mark in line)
         names = ([tidy_name(cell).strip('"') for cell in row] for row in rows)
         return max((count_expected(row, expected) for row in names), default=0)

@@ -20,6 +20,8 @@ def tidy_name(name: str) -> str:
 def count_expected(names: Sequence[str], expected: Collection[str]) -> int:
     """Count the names that are among the expected ones, or match one as a pattern."""
     wanted = {name.casefold() for name in expected}
+    if not wanted:
+        return 0
     patterns = [name for name in wanted if "*" in name or "?" in name]
     return sum(
         name in wanted or any(fnmatchcase(name, pattern) for pattern in patterns)

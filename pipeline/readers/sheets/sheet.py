@@ -68,7 +68,8 @@ class Sheet:
         cells = self.columns[index]
         if pa.types.is_floating(cells.type):
             return cells
-        return pc.if_else(pc.is_in(pc.utf8_lower(cells), _UNKNOWN), None, cells)
+        unknown = pc.is_in(pc.utf8_lower(cells), _UNKNOWN)
+        return pc.if_else(unknown, None, cells) if unknown.true_count else cells
 
     def refuse(self, wrong: Array, index: int, cause: str) -> None:
         """Raise an error for the first wrong cell. `cause` follows its value in the sentence."""
