@@ -265,3 +265,10 @@ def test_a_sample_of_many_cells_gives_the_blend_of_all(monkeypatch):
     sampled = fit_blend(Y, inputs[:2], np.array([3.0, 0.0]), Channel())
     gaps = np.abs(expit(whole.scores(inputs[:2])) - expit(sampled.scores(inputs[:2])))
     assert 0 < gaps.mean() < 0.01
+
+
+def test_the_sample_of_cells_is_unrelated_to_flips_drawn_with_a_usual_seed(monkeypatch):
+    monkeypatch.setattr("labelgap.algorithms.auto.blend._MOST_CELLS", 6000)
+    scores = 4 * np.random.default_rng(9).normal(size=(5000, 4))
+    noisy = hide_labels(scores > 0, 0.1, "flip", random_state=0)
+    assert estimate_noise(noisy, [scores], np.ones(1)) == pytest.approx(0.1, abs=0.015)

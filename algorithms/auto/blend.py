@@ -18,6 +18,8 @@ _STIFFNESS, _SLACK = 10.0, 0.1
 # A label's own weights keep this close to the shared ones, since few cells speak for them.
 _LABEL_STIFFNESS = 80.0
 _MOST_CELLS, _EVEN_SHARE = 100_000, 0.2
+# Not a usual seed, or the sample would repeat the draws with which a user flipped or hid cells.
+_SAMPLE_SEED = 0x5EED_CE11
 _LEAST_NOISE, _MOST_NOISE = 0.01, 0.4
 # The gain in log-likelihood that noise must bring to be believed.
 _EVIDENCE = 2.5
@@ -120,7 +122,7 @@ def _sample(Y: Array, inputs: Sequence[Array], start: Array, channel: Channel) -
         surprises = np.abs(Y - channel.recorded(_weighted_sum(inputs, start, 0))).take(places)
         shares = surprises + _EVEN_SHARE * surprises.mean(dtype=float) + _EDGE
         shares = np.minimum(shares * (_MOST_CELLS / shares.sum()), 1)
-    kept = np.random.default_rng(0).random(len(places)) < shares
+    kept = np.random.default_rng(_SAMPLE_SEED).random(len(places)) < shares
     cells = np.unravel_index(places[kept], Y.shape)
     values = np.stack([values[cells] for values in inputs], dtype=float)
     return _Cells(values, Y[cells].astype(float), 1 / shares[kept], cells[1])
