@@ -88,7 +88,8 @@ def _allow_for(
     checks = check(remoteness.labelled)
     progress(0.8)
     if remoteness.share < _NEARLY_ALL:
-        as_usual = np.random.default_rng(0).random((len(Y), 1)) > remoteness.share
+        # A plain seed would repeat the draws of a user who blanked rows with it.
+        as_usual = np.random.default_rng([0, 1]).random((len(Y), 1)) > remoteness.share
         checks = np.where(as_usual & ~np.isnan(checks), chances, checks)
     elif (
         _FEWEST_ROWS <= len(few := remoteness.spread_out()) < _NEARLY_ALL * len(remoteness.labelled)
