@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.ensemble import ExtraTreesRegressor
 
-from labelgap.algorithms.arrays import Array, Matrix, dense, row_blocks
+from labelgap.algorithms.arrays import Array, Matrix, dense, row_blocks, with_values
 from labelgap.algorithms.auto.dual import Loss, log_odds
 from labelgap.algorithms.auto.folds import Folds
 from labelgap.algorithms.solvers.neighbors import neighbor_graph
@@ -149,5 +149,5 @@ def _with_signs(X: Matrix, n_words: int) -> Matrix:
     """A random cut among a word's weights would seldom ask whether the word is there."""
     if not n_words:
         return X
-    values = np.where(X.indices < n_words, np.sign(X.data), X.data).astype(np.float32)
-    return sparse.csr_array((values, X.indices, X.indptr), X.shape)
+    is_word = X.indices < n_words
+    return with_values(X, lambda data: np.where(is_word, np.sign(data), data).astype(np.float32))
